@@ -1,0 +1,59 @@
+import { messageOf, TowlineError } from "../../session/errors.js";
+
+/** A bearer token, or a function that gives one. `refresh` is true when the last one was refused. */
+export type TokenSource = string | ((request: { refresh: boolean }) => string | Promise<string>);
+
+/** One token, and what the server has made of it. */
+export interface Ticket {
+  readonly token: Promise<string | undefined>;
+  /** Whether it replaced a refused token and has yet to be accepted itself. */
+  onTrial: boolean;
+}
+
+/** Keeps the current token, and asks for another once when the server refuses it (SEC-5). */
+export class Credentials {
+  readonly #source: TokenSource | undefined;
+  #ticket: Ticket | undefined;
+  #refresh = false;
+
+  constructor(source: TokenSource | undefined) {
+    this.#source = source;
+  }
+
+  current(): Ticket {
+    this.#ticket ??= { token: this.#fetch(), onTrial: this.#refresh };
+    return this.#ticket;
+  }
+
+  /** The error for a request that was refused: `token_expired` if it is worth making again. */
+  refused(ticket: Ticket, reason: string): TowlineError {
+    if (ticket === this.#ticket) {
+      this.#ticket = undefined;
+      this.#refresh = true;
+    }
+    const final = ticket.onTrial || typeof this.#source !== "function";
+    return new TowlineError(
+      final ? "unauthenticated" : "token_expired",
+      `the server refused the token: ${reason}`,
+    );
+  }
+
+  async #fetch(): Promise<string | undefined> {
+    // Lets `current` store the ticket before a failure can clear it.
+    await undefined;
+    let token: string | undefined;
+    try {
+      token =
+        typeof this.#source === "function" ? await this.#source({ refresh: this.#refresh }) : this.#source;
+    } catch (cause) {
+      this.#ticket = undefined;
+      throw new TowlineError("unavailable", `the token provider failed: ${messageOf(cause)}`, { cause });
+    }
+    token = token?.trim();
+    if (token && /[^\x20-\x7e]/.test(token)) {
+      this.#ticket = undefined;
+      throw new TowlineError("unauthenticated", "the token has a character that an HTTP header cannot hold");
+    }
+    return token;
+  }
+}

@@ -1,0 +1,3 @@
+export const SERVICE_PATH = "/towline.v1.SessionService/";
+
+export type Method = "Open" | "Duplex" | "Events" | "Append" | "Poll";

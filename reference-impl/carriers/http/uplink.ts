@@ -1,0 +1,75 @@
+import { create } from "@bufbuild/protobuf";
+import type { Batch } from "../../../gen/towline/v1/batch_pb.js";
+import {
+  AppendRequestSchema,
+  AppendResponseSchema,
+  type SessionKey,
+} from "../../../gen/towline/v1/session_pb.js";
+import { encode } from "../../session/codec.js";
+import { TowlineError } from "../../session/errors.js";
+import type { Attachment, AttachmentListener } from "../carrier.js";
+import type { Service } from "./service.js";
+import type { HttpCall } from "./transport.js";
+
+/** With the downlink and a ping, this stays within a browser's six connections to a host. */
+const MAX_CALLS = 4;
+
+/** What an HTTP carrier needs to know of its session. */
+export interface HttpSession {
+  readonly service: Service;
+  readonly key: SessionKey;
+  readonly maxBodyBytes: number;
+}
+
+/** The batch in a unary reply. A body without one is some proxy's empty 200, not the server's (CAR-4). */
+export function batchOf(reply: { batch?: Batch | undefined }): Batch {
+  if (!reply.batch)
+    throw new TowlineError("intercepted", "a reply with status 200 came without the server's batch");
+  return reply.batch;
+}
+
+/** An attachment that sends by `Append`, as `sse` and `poll` do. */
+export class Uplink implements Attachment {
+  /** The call that brings batches down. */
+  down: HttpCall | undefined;
+  closed = false;
+  readonly #session: HttpSession;
+  readonly #number: number;
+  readonly #listener: AttachmentListener;
+  readonly #calls = new Set<HttpCall>();
+
+  constructor(session: HttpSession, number: number, listener: AttachmentListener) {
+    this.#session = session;
+    this.#number = number;
+    this.#listener = listener;
+  }
+
+  get writable(): boolean {
+    return this.#calls.size < MAX_CALLS;
+  }
+
+  send(batch: Batch): void {
+    const { service, key, maxBodyBytes } = this.#session;
+    const body = encode(
+      AppendRequestSchema,
+      create(AppendRequestSchema, { key, attachment: this.#number, batch }),
+    );
+    const call = service.unary(
+      { method: "Append", body, reply: AppendResponseSchema, maxBytes: maxBodyBytes },
+      {
+        reply: (reply) => {
+          this.#calls.delete(call);
+          this.#listener.acknowledge(batchOf(reply));
+        },
+        fail: (error) => this.#listener.fail(error),
+      },
+    );
+    this.#calls.add(call);
+  }
+
+  close(): void {
+    this.closed = true;
+    this.down?.abort();
+    for (const call of this.#calls) call.abort();
+  }
+}

@@ -1,0 +1,159 @@
+import { create, type DescMessage, type MessageShape } from "@bufbuild/protobuf";
+import {
+  AppendRequestSchema,
+  AppendResponseSchema,
+  Carrier as CarrierId,
+  OpenRequestSchema,
+  type OpenResponse,
+  OpenResponseSchema,
+} from "../../gen/towline/v1/session_pb.js";
+import type { Carrier } from "../carriers/carrier.js";
+import { type DuplexProtocol, duplexCarrier } from "../carriers/duplex/client.js";
+import type { Method } from "../carriers/http/routes.js";
+import type { Service } from "../carriers/http/service.js";
+import type { HttpSession } from "../carriers/http/uplink.js";
+import { pollCarrier } from "../carriers/poll/client.js";
+import { sseCarrier } from "../carriers/sse/client.js";
+import { encode } from "../session/codec.js";
+import { TowlineError } from "../session/errors.js";
+import {
+  type Limits,
+  maxBodyBytes,
+  PROTOCOL_VERSION,
+  settleLimits,
+  statedTimers,
+  type Timers,
+} from "../session/terms.js";
+import type { Dialer, OpenedSession } from "./dialer.js";
+
+export type NetworkCarrier = "duplex" | "sse" | "poll";
+
+const CARRIER_IDS = { duplex: CarrierId.DUPLEX, sse: CarrierId.SSE, poll: CarrierId.POLL } as const;
+export const NETWORK_CARRIERS = Object.keys(CARRIER_IDS) as readonly NetworkCarrier[];
+
+const OPEN_TIMEOUT_MS = 10_000;
+const GOODBYE_TIMEOUT_MS = 1000;
+const MAX_REPLY_BYTES = 256 * 1024;
+
+export interface HttpDialerOptions {
+  /** The carriers to use, best first. One alone pins it, and switches fallback off. By default, all three. */
+  readonly carriers?: readonly NetworkCarrier[];
+  /** What `duplex` speaks. The default is `connect`. Some ingresses stream only `grpc`. */
+  readonly duplexProtocol?: DuplexProtocol;
+  /** Asks for limits lower than the server's. */
+  readonly limits?: Partial<Limits>;
+  /** Asks for timers shorter than the server's. */
+  readonly timers?: Partial<Timers>;
+}
+
+export class HttpDialer implements Dialer {
+  readonly #service: Service;
+  readonly #options: HttpDialerOptions;
+
+  constructor(service: Service, options: HttpDialerOptions) {
+    const { carriers = NETWORK_CARRIERS } = options;
+    if (carriers.length === 0 || !carriers.every((name) => NETWORK_CARRIERS.includes(name))) {
+      throw new TowlineError(
+        "invalid_argument",
+        `carriers has to list some of ${NETWORK_CARRIERS.join(", ")}`,
+      );
+    }
+    this.#service = service;
+    this.#options = options;
+  }
+
+  async open(kinds: readonly string[], signal: AbortSignal): Promise<OpenedSession> {
+    const wanted = settleLimits(this.#options.limits);
+    const request = {
+      versions: [PROTOCOL_VERSION],
+      kinds: [...kinds],
+      limits: wanted,
+      timers: this.#options.timers,
+    };
+    const body = encode(OpenRequestSchema, create(OpenRequestSchema, request));
+    const startedAt = performance.now();
+    const reply = await this.#call("Open", body, OpenResponseSchema, OPEN_TIMEOUT_MS, signal);
+    const { key } = reply;
+    if (!key)
+      throw new TowlineError("intercepted", "Open was answered with status 200, but not with a session");
+    if (reply.version !== PROTOCOL_VERSION) {
+      throw new TowlineError(
+        "failed_precondition",
+        `the server chose version ${reply.version} of the protocol`,
+      );
+    }
+    const limits = settleLimits(wanted, reply.limits);
+    return {
+      terms: { limits, timers: statedTimers(reply.timers), json: false },
+      carriers: this.#carriers(reply, { service: this.#service, key, maxBodyBytes: maxBodyBytes(limits) }),
+      // Some of that time went on connecting and on the token, so it is only an upper bound.
+      roundTripMs: Math.min(performance.now() - startedAt, OPEN_TIMEOUT_MS) / 2,
+      sayGoodbye: async (batch) => {
+        const goodbye = encode(
+          AppendRequestSchema,
+          create(AppendRequestSchema, { key, attachment: 1, batch }),
+        );
+        await this.#call("Append", goodbye, AppendResponseSchema, GOODBYE_TIMEOUT_MS).catch(() => {});
+      },
+    };
+  }
+
+  dropIdleConnections(): void {
+    this.#service.transport.dropIdle();
+  }
+
+  close(): void {
+    this.#service.transport.close();
+  }
+
+  #carriers(reply: OpenResponse, session: HttpSession): Carrier[] {
+    const { carriers: wanted = NETWORK_CARRIERS, duplexProtocol = "connect" } = this.#options;
+    const make = { duplex: () => duplexCarrier(session, duplexProtocol), sse: sseCarrier, poll: pollCarrier };
+    const usable = [...new Set(wanted)]
+      .filter((name) => reply.carriers.includes(CARRIER_IDS[name]))
+      .filter((name) => name !== "duplex" || this.#service.transport.stream);
+    if (usable.length === 0) {
+      throw new TowlineError(
+        "failed_precondition",
+        `the server or this runtime does not offer ${wanted.join(" or ")}`,
+      );
+    }
+    return usable.map((name) => make[name](session));
+  }
+
+  #call<D extends DescMessage>(
+    method: Method,
+    body: Uint8Array,
+    reply: D,
+    timeoutMs: number,
+    signal?: AbortSignal,
+  ): Promise<MessageShape<D>> {
+    return new Promise((resolve, reject) => {
+      const settle = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", aborted);
+      };
+      const fail = (error: unknown): void => {
+        settle();
+        call.abort();
+        reject(error);
+      };
+      const aborted = (): void => fail(signal?.reason);
+      const timer = setTimeout(() => {
+        this.dropIdleConnections();
+        fail(new TowlineError("no_answer", `${method} got no answer in ${timeoutMs / 1000} s`));
+      }, timeoutMs);
+      signal?.addEventListener("abort", aborted);
+      const call = this.#service.unary(
+        { method, body, reply, maxBytes: MAX_REPLY_BYTES },
+        {
+          reply(message) {
+            settle();
+            resolve(message);
+          },
+          fail,
+        },
+      );
+    });
+  }
+}

@@ -1,0 +1,15 @@
+export type { CarrierName } from "../carriers/carrier.js";
+export type { TokenSource } from "../carriers/http/credentials.js";
+export type { CompleteOptions } from "../exchanges/completion/editor.js";
+export type { ChannelHandler, MessageChannel, OpenedChannel } from "../exchanges/custom.js";
+export { type EditorBuffer, TextBuffer } from "../exchanges/document/buffer.js";
+export type { Diagnostic } from "../exchanges/document/diagnostic.js";
+export type { Edit, Range } from "../exchanges/document/edits.js";
+export type { Suggestion } from "../exchanges/document/suggestion.js";
+export { type ErrorCode, TowlineError } from "../session/errors.js";
+export type { Limits, Timers } from "../session/terms.js";
+export type { Client, ClientOptions } from "./client.js";
+export { type ConnectOptions, connect } from "./connect.js";
+export type { ClientState } from "./connection.js";
+export type { DocumentOptions, EditorDocument } from "./document.js";
+export type { NetworkCarrier } from "./http-dialer.js";

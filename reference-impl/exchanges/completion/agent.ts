@@ -1,0 +1,155 @@
+import {
+  CompletionRequestSchema,
+  CompletionResponseSchema,
+  Priority,
+  type CompletionRequest as RequestMessage,
+} from "../../../gen/towline/v1/completion_pb.js";
+import type { Anchor, Chunks } from "../../../gen/towline/v1/text_pb.js";
+import type { Channel } from "../../session/channel.js";
+import { TowlineError } from "../../session/errors.js";
+import { ChunkWriter } from "../chunks.js";
+import { anchorAt, names } from "../document/anchor.js";
+import { isValidRange, plainRange, type Range } from "../document/edits.js";
+import type { Mirror } from "../document/mirror.js";
+import type { AgentDocument, DocumentVersion } from "../document/version.js";
+import { type ErrorSink, handlerFailure } from "../faults.js";
+import { readMessage, sendMessage } from "../messages.js";
+import { Waiter } from "../waiter.js";
+import type { WorkQueue } from "./queue.js";
+
+export interface CompletionRequest {
+  /** Names the completion in the feedback that may follow. */
+  readonly id: number;
+  /** The version that the editor asked about. */
+  readonly document: AgentDocument;
+  /** The cursor: the start of `range`. */
+  readonly offset: number;
+  /** What the result replaces. It is empty unless the user had a selection. */
+  readonly range: Range;
+  /** Aborted when the editor cancels, closes the document or goes away. */
+  readonly signal: AbortSignal;
+  /** Makes the result replace another range, such as the word before the cursor. Call it before the first token. */
+  replace(range: Range): void;
+}
+
+/** Streamed text: tokens as they come, or all of it at once. */
+export type Tokens = AsyncIterable<string> | Iterable<string> | string;
+
+export interface CompletionService {
+  readonly queue: WorkQueue;
+  readonly onError: ErrorSink;
+  mirror(opening: number): Mirror | undefined;
+  produce(request: CompletionRequest): Tokens | Promise<Tokens>;
+}
+
+/** The agent's end of one completion channel. It follows the state table in spec/completions.md. */
+export class CompletionJob {
+  readonly #channel: Channel;
+  readonly #service: CompletionService;
+  readonly #waiter = new Waiter();
+  #state: "opened" | "waiting" | "queued" | "running" = "opened";
+  #mirror: Mirror | undefined;
+  #watcher: (() => void) | undefined;
+  #job: (() => Promise<void>) | undefined;
+  #abort: AbortController | undefined;
+
+  constructor(channel: Channel, service: CompletionService) {
+    this.#channel = channel;
+    this.#service = service;
+    channel.observer = () => this.#observe();
+  }
+
+  #observe(): void {
+    const channel = this.#channel;
+    if (this.#state === "opened") {
+      const request = readMessage(channel, CompletionRequestSchema);
+      if (request?.anchor) this.#wait(request, request.anchor);
+      else if (request || channel.finished)
+        this.#end("invalid_argument", "a completion needs a request with an anchor");
+    }
+    while (channel.read());
+    this.#waiter.wake();
+    if (!channel.closed) return;
+    if (this.#watcher) this.#mirror?.watchers.delete(this.#watcher);
+    if (this.#job) this.#service.queue.remove(this.#job);
+    if (channel.error) this.#abort?.abort(channel.error);
+  }
+
+  #wait(request: RequestMessage, anchor: Anchor): void {
+    this.#state = "waiting";
+    this.#mirror = this.#service.mirror(anchor.document);
+    this.#watcher = () => this.#follow(request, anchor);
+    this.#mirror?.watchers.add(this.#watcher);
+    this.#watcher();
+  }
+
+  /** Looks at the mirror again (CMP-3 to CMP-7). */
+  #follow({ priority }: RequestMessage, anchor: Anchor): void {
+    const mirror = this.#mirror;
+    const document = mirror?.current;
+    if (this.#channel.closed) return;
+    if (!mirror || mirror.closed) {
+      this.#end("stale", "the document is not open");
+    } else if (this.#state !== "running" && mirror.version > anchor.version) {
+      this.#end("stale", `the document has moved on from version ${anchor.version}`);
+    } else if (this.#state === "waiting" && document?.version === anchor.version) {
+      const range = plainRange(anchor.range);
+      if (!names(anchor, document)) {
+        mirror.break();
+        this.#end("stale", "the mirror does not match the editor's text");
+      } else if (!isValidRange(document.rope, range)) {
+        this.#end("invalid_argument", "the range is outside the text, or splits a surrogate pair");
+      } else {
+        this.#state = "queued";
+        this.#job = () => this.#run(document, range);
+        this.#service.queue.add(this.#job, priority === Priority.BACKGROUND);
+      }
+    }
+  }
+
+  async #run(document: DocumentVersion, asked: Range): Promise<void> {
+    const channel = this.#channel;
+    if (channel.closed) return;
+    this.#state = "running";
+    this.#abort = new AbortController();
+    let anchor: Anchor | undefined = anchorAt(document, asked);
+    const send = (chunks?: Chunks): void => {
+      sendMessage(channel, CompletionResponseSchema, {
+        $typeName: "towline.v1.CompletionResponse",
+        anchor,
+        chunks,
+      });
+      anchor = undefined;
+    };
+    const replace = (range: Range): void => {
+      if (!anchor || !isValidRange(document.rope, range)) {
+        throw new TowlineError(
+          "invalid_argument",
+          "replace takes a range of the text, before the first token",
+        );
+      }
+      anchor = anchorAt(document, range);
+    };
+    const writer = new ChunkWriter(channel, send);
+    try {
+      const request = { id: channel.id, document, offset: asked.start, range: asked, replace };
+      const tokens = await this.#service.produce({ ...request, signal: this.#abort.signal });
+      for await (const token of typeof tokens === "string" ? [tokens] : tokens) {
+        if (channel.closed) return;
+        writer.write(token);
+        while (!channel.writable && !channel.closed) await this.#waiter.wait();
+        if (channel.closed) return;
+      }
+      writer.end();
+      if (anchor) send();
+      channel.end();
+    } catch (thrown) {
+      writer.flush();
+      if (!channel.closed) channel.end(handlerFailure(thrown, this.#service.onError));
+    }
+  }
+
+  #end(code: "stale" | "invalid_argument", reason: string): void {
+    this.#channel.end(new TowlineError(code, reason));
+  }
+}

@@ -1,0 +1,3 @@
+export function fromBase64(text: string): Uint8Array {
+  return Buffer.from(text, "base64");
+}

@@ -1,0 +1,95 @@
+import { once } from "node:events";
+import { createServer as createHttp1Server } from "node:http";
+import { createServer as createHttp2Server, createSecureServer, type ServerHttp2Session } from "node:http2";
+import { type AddressInfo, isIPv6, type Server, type Socket } from "node:net";
+import { HTTP2_WINDOW_BYTES } from "../carriers/duplex/envelope.js";
+import type { RequestHandler } from "./handler.js";
+
+export interface TlsOptions {
+  /** The certificate chain, as PEM. */
+  readonly cert: string | Buffer;
+  /** The private key, as PEM. */
+  readonly key: string | Buffer;
+}
+
+export interface ListenOptions {
+  /** The default is 127.0.0.1. */
+  readonly host?: string;
+  /** The default is 0, which picks a free port. */
+  readonly port?: number;
+  readonly tls?: TlsOptions;
+}
+
+export interface Listener {
+  readonly url: string;
+  /** Stops listening and drops every connection. */
+  close(): Promise<void>;
+}
+
+/** Longer than a client's heartbeat and than the usual proxy's idle limit, so that it is never we who close first. */
+const KEEP_ALIVE_MS = 75_000;
+const FIRST_BYTES_TIMEOUT_MS = 10_000;
+const HTTP2_OPTIONS = { settings: { initialWindowSize: HTTP2_WINDOW_BYTES, maxConcurrentStreams: 1000 } };
+
+function widenWindow(session: ServerHttp2Session): void {
+  session.setLocalWindowSize(HTTP2_WINDOW_BYTES);
+}
+
+function secureServer(handler: RequestHandler, tls: TlsOptions): Server {
+  const options = {
+    ...HTTP2_OPTIONS,
+    ...tls,
+    allowHTTP1: true,
+    minVersion: "TLSv1.2",
+    noDelay: true,
+  } as const;
+  const server = createSecureServer(options, handler).on("session", widenWindow);
+  return Object.assign(server, { keepAliveTimeout: KEEP_ALIVE_MS });
+}
+
+/**
+ * Serves HTTP/1.1 and HTTP/2 on one port without TLS. Only HTTP/2's preface starts with "PRI". The packages that
+ * do this hide the socket from node:http2, which then has to pass every byte through JavaScript.
+ */
+function plainServer(handler: RequestHandler): Server {
+  const http2 = createHttp2Server(HTTP2_OPTIONS, handler).on("session", widenWindow);
+  const http1 = createHttp1Server({ keepAliveTimeout: KEEP_ALIVE_MS }, handler);
+  const [serveHttp1] = http1.listeners("connection") as [(socket: Socket) => void];
+  return http1.removeAllListeners("connection").on("connection", (socket: Socket) => {
+    const drop = (): void => void socket.destroy();
+    const timer = setTimeout(drop, FIRST_BYTES_TIMEOUT_MS).unref();
+    const sniff = (): void => {
+      const first = socket.read(3) as Buffer | null;
+      if (first?.length !== 3) return;
+      clearTimeout(timer);
+      socket.off("readable", sniff).off("end", drop).unshift(first);
+      if (first.toString("latin1") === "PRI") {
+        socket.allowHalfOpen = false;
+        http2.emit("connection", socket);
+      } else {
+        serveHttp1.call(http1, socket);
+      }
+    };
+    socket.on("error", drop).on("end", drop).on("readable", sniff);
+  });
+}
+
+/** Serves every carrier on one port. */
+export async function listen(handler: RequestHandler, options: ListenOptions): Promise<Listener> {
+  const { host = "127.0.0.1", port = 0, tls } = options;
+  const server = tls ? secureServer(handler, tls) : plainServer(handler);
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket: Socket) => {
+    sockets.add(socket);
+    socket.on("close", () => sockets.delete(socket));
+  });
+  await once(server.listen(port, host), "listening");
+  return {
+    url: `${tls ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      for (const socket of sockets) socket.destroy();
+      await closed;
+    },
+  };
+}

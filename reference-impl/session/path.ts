@@ -1,0 +1,48 @@
+const INITIAL_WINDOW_BYTES = 64 * 1024;
+const MIN_WINDOW_BYTES = 16 * 1024;
+/** The queueing delay that we put up with on a short path, in exchange for keeping it full. */
+const MIN_SLACK_MS = 20;
+
+/**
+ * What acknowledgements have shown of the path, and the window that follows from it (LIM-2).
+ *
+ * The window is what the path delivers in its shortest round trip plus some slack. That keeps the link busy
+ * while its queue stays short, so a cancel or a keystroke is never far behind a bulk transfer.
+ */
+export class Path {
+  /** The weight of bulk frames that may be in flight. */
+  window = INITIAL_WINDOW_BYTES;
+  /** The latest round trip of a full window, or 0. */
+  loadedRoundTripMs = 0;
+  #minRoundTripMs = Infinity;
+  /** When the window last held back a frame. Samples from other times measure the application, not the path. */
+  #limitedAt = -Infinity;
+  #delivered = true;
+
+  limited(now: number): void {
+    this.#limitedAt = now;
+  }
+
+  /** A frame sent at `sentAt` was acknowledged, with `bytes` acknowledged in all since it left. */
+  sample(sentAt: number, bytes: number, now: number): void {
+    const roundTrip = Math.max(now - sentAt, 0.01);
+    this.#minRoundTripMs = Math.min(this.#minRoundTripMs, roundTrip);
+    if (this.#limitedAt < sentAt) return;
+    this.loadedRoundTripMs = roundTrip;
+    const allowedMs = this.#minRoundTripMs + Math.max(MIN_SLACK_MS, this.#minRoundTripMs / 2);
+    const target = bytes * Math.min(allowedMs / roundTrip, 4);
+    // A low rate with a short round trip only means that little was in flight.
+    if (target > this.window || roundTrip > allowedMs) this.window = Math.max(target, MIN_WINDOW_BYTES);
+  }
+
+  progress(): void {
+    this.#delivered = true;
+  }
+
+  /** The path is new or has stalled. If nothing got through last time either, tries with less. */
+  restart(): void {
+    this.window = this.#delivered ? INITIAL_WINDOW_BYTES : Math.max(this.window / 2, MIN_WINDOW_BYTES);
+    this.#minRoundTripMs = Infinity;
+    this.#delivered = false;
+  }
+}
