@@ -162,6 +162,7 @@ export class Link extends Driver {
     if (roundTripMs === undefined || !attempt.attachment) return;
     this.#roundTripMs = roundTripMs;
     this.#everAnswered = true;
+    if (attempt === this.#downlink) this.session.handleRoundTrip(roundTripMs);
     if (attempt === this.#downlink && this.#progress.stalledSince === Infinity) {
       this.#progress.at = now;
       if (wasProven) attempt.standing.progressed();

@@ -126,7 +126,8 @@ export class Connection {
       dropIdleConnections: () => dialer.dropIdleConnections(),
       status: (status) => this.#linkChanged(status),
       closed: (error) => {
-        if (!link.session.closedByPeer) this.#goodbye = opened.sayGoodbye(link.session.closeBatch());
+        const pointless = link.session.closedByPeer || error.code === "unauthenticated";
+        if (!pointless) this.#goodbye = opened.sayGoodbye(link.session.closeBatch());
         if (performance.now() - openedAt > STEADY_MS) this.#setbacks = 0;
         if (this.#link === link && !this.#opening) this.#lost(error);
       },

@@ -23,10 +23,15 @@ export class Path {
     this.#limitedAt = now;
   }
 
+  /** Something has gone there and back in `ms`. */
+  roundTrip(ms: number): void {
+    this.#minRoundTripMs = Math.min(this.#minRoundTripMs, ms);
+  }
+
   /** A frame sent at `sentAt` was acknowledged, with `bytes` acknowledged in all since it left. */
   sample(sentAt: number, bytes: number, now: number): void {
     const roundTrip = Math.max(now - sentAt, 0.01);
-    this.#minRoundTripMs = Math.min(this.#minRoundTripMs, roundTrip);
+    this.roundTrip(roundTrip);
     if (this.#limitedAt < sentAt) return;
     this.loadedRoundTripMs = roundTrip;
     const allowedMs = this.#minRoundTripMs + Math.max(MIN_SLACK_MS, this.#minRoundTripMs / 2);

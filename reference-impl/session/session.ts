@@ -121,6 +121,11 @@ export class Session {
     }
   }
 
+  /** A ping has timed the path. Frames time it too, but on a slow link their own length gets in the way. */
+  handleRoundTrip(ms: number): void {
+    this.#outgoing.path.roundTrip(ms);
+  }
+
   /** The unacknowledged frames are known to be lost. */
   handleLoss(): void {
     this.#outgoing.rewind();
