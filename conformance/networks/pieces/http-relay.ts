@@ -46,7 +46,7 @@ export function httpRelay(site: Site, options: HttpRelayOptions = {}): Server {
 }
 
 /** Tells HTTP/2's preface from an HTTP/1.1 method, and leaves the bytes unread. */
-function sniff(socket: Socket, decide: (isHttp2: boolean) => void): void {
+export function sniff(socket: Socket, decide: (isHttp2: boolean) => void): void {
   socket.once("readable", () => {
     const start: Buffer | null = socket.read(4);
     if (start === null) {
