@@ -10,3 +10,8 @@ export function parsePort(text: string): number {
 export function environmentToken(): string | undefined {
   return process.env.TOWLINE_TOKEN?.trim() || undefined;
 }
+
+/** Collects a flag that may be given several times. */
+export function repeatable(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}

@@ -1,27 +1,34 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
-import { Command } from "commander";
+import { Command, InvalidArgumentError } from "commander";
 import { scriptedAgent } from "../reference-impl/agent/scripted.js";
-import { type Agent, createServer, sharedToken, TowlineError } from "../reference-impl/server/index.js";
-import { environmentToken, parsePort } from "./options.js";
+import {
+  type Agent,
+  commandPipe,
+  createServer,
+  sharedToken,
+  TowlineError,
+} from "../reference-impl/server/index.js";
+import { followRenewals, readCertificate } from "./certificate.js";
+import { environmentToken, parsePort, repeatable } from "./options.js";
 
-interface ServeOptions {
+interface ServeFlags {
   readonly host: string;
   readonly port: number;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
   readonly demo?: boolean;
+  readonly pipe?: ReadonlyMap<string, string>;
+  readonly pipeEnv?: readonly string[];
+  readonly origin?: readonly string[];
 }
 
-const NO_MODEL: Agent = {
-  complete() {
-    throw new TowlineError(
-      "unavailable",
-      "this server has no model: start it with --demo for a scripted agent",
-    );
-  },
-};
+function noModel(): never {
+  throw new TowlineError(
+    "unavailable",
+    "this server has no model: start it with --demo for a scripted agent",
+  );
+}
 
 function makeToken(): string {
   const token = randomBytes(24).toString("base64url");
@@ -29,16 +36,40 @@ function makeToken(): string {
   return token;
 }
 
-async function serve({ host, port, tlsCert, tlsKey, demo }: ServeOptions, command: Command): Promise<void> {
+function parsePipe(text: string, earlier: ReadonlyMap<string, string> = new Map()): Map<string, string> {
+  const [, name, command] = /^([^=\s]+)=(.*\S.*)$/s.exec(text) ?? [];
+  if (!name || !command) throw new InvalidArgumentError("Write it as NAME=COMMAND.");
+  if (earlier.has(name)) throw new InvalidArgumentError(`There is already a pipe named ${name}.`);
+  return new Map(earlier).set(name, command);
+}
+
+function parseOrigin(text: string, earlier?: readonly string[]): string[] {
+  const url = URL.parse(text);
+  if (!url?.host) throw new InvalidArgumentError("Write it as https://host or https://host:port.");
+  return repeatable(`${url.protocol}//${url.host}`, earlier);
+}
+
+function pipesOf({ pipe = new Map(), pipeEnv = [] }: ServeFlags): Agent["pipes"] {
+  const env = Object.fromEntries(pipeEnv.map((name) => [name, process.env[name]]));
+  return Object.fromEntries([...pipe].map(([name, command]) => [name, commandPipe(command, { env })]));
+}
+
+async function serve(flags: ServeFlags, command: Command): Promise<void> {
+  const { host, port, tlsCert, tlsKey } = flags;
   if (!tlsCert !== !tlsKey) command.error("error: --tls-cert and --tls-key go together");
-  const tls = tlsCert && tlsKey ? { cert: await readFile(tlsCert), key: await readFile(tlsKey) } : undefined;
+  const readTls = tlsCert && tlsKey ? () => readCertificate(tlsCert, tlsKey) : undefined;
+  const tls = await readTls?.();
   const server = createServer({
+    ...(flags.demo ? scriptedAgent : { complete: noModel, task: noModel }),
     authenticate: sharedToken(environmentToken() ?? makeToken()),
-    ...(demo ? scriptedAgent : NO_MODEL),
+    pipes: pipesOf(flags),
+    origins: flags.origin,
   });
   const { url } = await server.listen({ host, port, tls });
+  if (tls && readTls) followRenewals(server, tls, readTls);
+  const stopped = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
   console.log(`listening on ${url}`);
-  await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+  await stopped;
   await server.close();
 }
 
@@ -47,8 +78,11 @@ export function serveCommand(): Command {
     .description("run the reference server, behind the token in TOWLINE_TOKEN")
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--port <port>", "the port for every carrier; 0 picks one", parsePort, 7433)
-    .option("--tls-cert <file>", "the certificate chain, as PEM")
+    .option("--tls-cert <file>", "the certificate chain, as PEM; a renewal is picked up")
     .option("--tls-key <file>", "the private key, as PEM")
     .option("--demo", "serve a scripted agent that has no model")
+    .option("--pipe <name=command>", "offer a shell command to towline pipe", parsePipe)
+    .option("--pipe-env <variable>", "pass this environment variable on to pipe commands", repeatable)
+    .option("--origin <origin>", "let browser pages from this origin connect", parseOrigin)
     .action(serve);
 }

@@ -17,6 +17,9 @@ export class Attempt {
   /** When the latest pong came. */
   pongAt: number;
   pingDue = true;
+  /** When the latest answered ping left, by the wall clock, which runs on during sleep. */
+  confirmedDate = -Infinity;
+  #pingDate = 0;
   #ping = 0;
   #pongs = 0;
 
@@ -39,7 +42,16 @@ export class Attempt {
   ping(batch: Batch, now: number): void {
     batch.ping = ++this.#ping;
     this.pingAt = now;
+    this.#pingDate = Date.now();
     this.pingDue = false;
+  }
+
+  /** After sleep, what was known is out of date, and a ping that is still unanswered gets its full time again. */
+  wake(now: number): void {
+    this.confirmedDate = -Infinity;
+    this.#pingDate = -Infinity;
+    if (this.pingAt === Infinity) this.pingDue = true;
+    else this.pingAt = now;
   }
 
   /** Returns the round trip if `pong` answers the latest ping. */
@@ -47,6 +59,7 @@ export class Attempt {
     if (pong !== this.#ping || this.pingAt === Infinity) return undefined;
     const roundTripMs = now - this.pingAt;
     this.pingAt = Infinity;
+    this.confirmedDate = this.#pingDate;
     this.pongAt = now;
     this.lifeAt = now;
     this.#pongs++;

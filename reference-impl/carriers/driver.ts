@@ -1,10 +1,13 @@
 import type { Batch } from "../../gen/towline/v1/batch_pb.js";
-import { afterTurn } from "../runtime/turn.js";
+import { afterTurn } from "../runtime/platform.js";
 import type { Channel } from "../session/channel.js";
 import type { Role } from "../session/channel-table.js";
 import type { TowlineError } from "../session/errors.js";
 import { Session } from "../session/session.js";
 import type { Terms } from "../session/terms.js";
+
+/** The longest delay that `setTimeout` can keep. */
+export const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export interface DriverOptions {
   readonly terms: Terms;
@@ -81,8 +84,8 @@ export abstract class Driver {
   #setTimer(at: number, now: number): void {
     if (at >= this.#timerAt) return;
     clearTimeout(this.#timer);
-    const delay = Math.max(1, Math.ceil(at - now));
-    this.#timerAt = Math.max(at, now);
+    const delay = Math.min(Math.max(1, Math.ceil(at - now)), MAX_DELAY_MS);
+    this.#timerAt = Math.min(Math.max(at, now), now + delay);
     this.#timerDate = Date.now() + delay;
     this.#timer = setTimeout(() => this.#fire(), delay);
   }

@@ -26,7 +26,7 @@ export interface LinkOptions extends DriverOptions {
   readonly carriers: readonly Carrier[];
   /** A first guess at the round trip. */
   readonly roundTripMs: number;
-  /** Called when the status may have changed. */
+  /** Called after each pong, and when the status may have changed. */
   readonly status: (status: LinkStatus) => void;
   /** Called when connections that look open may be dead, so that pooled ones can be dropped. */
   readonly dropIdleConnections: () => void;
@@ -57,6 +57,15 @@ export class Link extends Driver {
     this.#standings = options.carriers.map((carrier, index) => new Standing(carrier, index, this.#timers));
     this.#progress = new Progress(this.session, performance.now());
     this.wake();
+  }
+
+  /** Whether a recent ping, sent since any sleep, has shown that the server holds the session. If not, sends one (TOL-3). */
+  confirmed(): boolean {
+    const age = Date.now() - (this.#downlink?.confirmedDate ?? -Infinity);
+    if (age >= 0 && age <= this.#timers.heartbeatMs + this.#timers.pingTimeoutMs) return true;
+    if (this.#downlink?.pingAt === Infinity) this.#downlink.pingDue = true;
+    this.wake();
+    return false;
   }
 
   protected flush(now: number): number {
@@ -167,6 +176,7 @@ export class Link extends Driver {
       this.#progress.at = now;
       if (wasProven) attempt.standing.progressed();
     }
+    this.#statusChanged = true;
     if (wasProven) return;
     if (attempt.proven) attempt.standing.proven();
     this.#select(now);
@@ -267,8 +277,7 @@ export class Link extends Driver {
     this.#progress.forgive(now);
     this.#progress.at += Math.max(0, now + 4 * this.#timers.pingTimeoutMs - this.#giveUpAt());
     for (const attempt of this.#attempts.values()) {
-      if (attempt.pingAt === Infinity) attempt.pingDue = true;
-      else attempt.pingAt = now;
+      attempt.wake(now);
     }
   }
 

@@ -1,12 +1,19 @@
-import {
-  type ChannelHandler,
-  ChannelStream,
-  type OpenedChannel,
-  refuseKind,
-  serveChannel,
-} from "../exchanges/custom.js";
+import type { ChannelHandler, OpenedChannel } from "../exchanges/custom.js";
+import type { Diff } from "../exchanges/diffs/diff.js";
+import { DiffSender } from "../exchanges/diffs/editor.js";
 import type { EditorBuffer } from "../exchanges/document/buffer.js";
 import { type ErrorSink, guarded } from "../exchanges/faults.js";
+import { KINDS } from "../exchanges/kinds.js";
+import { openPipe, type Pipe, type PipeOptions } from "../exchanges/pipe/editor.js";
+import { ChannelStream, refuseKind, serveChannel } from "../exchanges/stream.js";
+import {
+  Task,
+  type TaskEvent,
+  type TaskOptions,
+  type ToolOptions,
+  taskEvents,
+} from "../exchanges/task/editor.js";
+import { serveToolCall } from "../exchanges/tool/editor.js";
 import type { Channel } from "../session/channel.js";
 import { TowlineError } from "../session/errors.js";
 import type { Session } from "../session/session.js";
@@ -14,7 +21,7 @@ import { type ClientState, Connection } from "./connection.js";
 import type { Dialer } from "./dialer.js";
 import { type DocumentOptions, type EditorDocument, SyncedDocument } from "./document.js";
 
-export interface ClientOptions {
+export interface ClientOptions extends ToolOptions {
   /** Gives up on connecting. It has no effect once the client is connected. */
   readonly signal?: AbortSignal;
   /** Called whenever `client.state` changes. */
@@ -31,16 +38,24 @@ export class Client {
   readonly #documents = new Set<SyncedDocument>();
   readonly #handlers: ReadonlyMap<string, ChannelHandler<Client>>;
   readonly #onError: ErrorSink;
+  readonly #toolOptions: ToolOptions;
+  readonly #diffSenders = new Map<string, DiffSender>();
+  /** The live tasks of the current session, by the id of their channel. */
+  #tasks = new Map<number, Task>();
   #discarded = 0;
 
-  private constructor(dialer: Dialer, { onState, onError = console.error, channels = {} }: ClientOptions) {
+  private constructor(dialer: Dialer, options: ClientOptions) {
+    const { onState, onError = console.error, channels = {}, tools, approve } = options;
+    this.#toolOptions = { tools, approve };
     this.#onError = onError;
     this.#handlers = new Map(Object.entries(channels));
     this.#connection = new Connection({
       dialer,
-      kinds: [...this.#handlers.keys()],
+      kinds: [KINDS.tool, ...this.#handlers.keys()],
       accept: (channel) => this.#accept(channel),
       opened: (session) => {
+        this.#tasks = new Map();
+        for (const sender of this.#diffSenders.values()) sender.resume(session);
         for (const document of this.#documents) guarded(() => document.openOn(session), onError);
       },
       changed: (state) => guarded(() => onState?.(state), onError),
@@ -76,7 +91,7 @@ export class Client {
 
   /** Starts mirroring a buffer on the server. */
   open(buffer: EditorBuffer, options: DocumentOptions = {}): EditorDocument {
-    if (this.state.status === "closed") throw new TowlineError("closed", "the client is closed");
+    this.#checkOpen();
     const host = {
       connection: this.#connection,
       onError: this.#onError,
@@ -88,17 +103,75 @@ export class Client {
     return document;
   }
 
+  /**
+   * Gives the agent a task. It starts when the loop does, and the loop ends when the task is done. Leaving the loop
+   * early cancels it. If the session is lost the loop throws, and the task's outcome is unknown.
+   */
+  task(prompt: string, options: TaskOptions = {}): AsyncIterableIterator<TaskEvent> {
+    return taskEvents(() =>
+      this.#open(KINDS.task, options.signal, (stream, session) => {
+        const confirm = (): Promise<void> => this.#connection.confirm(session);
+        const task = new Task(stream, prompt, { ...this.#toolOptions, ...options }, confirm);
+        const tasks = this.#tasks.set(stream.channel.id, task);
+        task.onEnd.add(() => tasks.delete(stream.channel.id));
+        return task;
+      }),
+    );
+  }
+
+  /**
+   * Adds a change that has been applied to the server's log of a workspace, and resolves to its version there once it
+   * is durable. It is sent again, in order, across lost sessions, until then or until the client is closed.
+   */
+  async recordDiff(workspace: string, diff: Diff): Promise<number> {
+    this.#checkOpen();
+    const sender = this.#diffSenders.get(workspace) ?? new DiffSender(workspace);
+    this.#diffSenders.set(workspace, sender);
+    // A failure to open a session shows in `state`, and the diff waits for a later one.
+    if (this.state.status === "disconnected") this.#connection.ready().catch(() => {});
+    return sender.record(diff, this.#connection.session);
+  }
+
+  /** Opens a pipe to the service that the server offers under `name`. */
+  pipe(name: string, options: PipeOptions = {}): Promise<Pipe> {
+    return this.#open(KINDS.pipe, options.signal, (stream) => openPipe(stream, name, options));
+  }
+
   /** Opens a channel of your own kind, such as `com.example.telemetry`. */
-  async openChannel(kind: string, { signal }: { signal?: AbortSignal } = {}): Promise<OpenedChannel> {
-    const session = await this.#session(signal);
-    signal?.throwIfAborted();
-    return new ChannelStream(session.open(kind), signal);
+  openChannel(kind: string, { signal }: { signal?: AbortSignal } = {}): Promise<OpenedChannel> {
+    return this.#open(kind, signal, (stream) => stream);
   }
 
   /** Ends the session, and with it whatever is under way. The process can then exit. */
   async close(): Promise<void> {
     for (const document of this.#documents) document.close();
+    const unrecorded = new TowlineError(
+      "closed",
+      "the client was closed before the diff was known to be recorded",
+    );
+    for (const sender of this.#diffSenders.values()) sender.fail(unrecorded);
     await this.#connection.close();
+  }
+
+  #checkOpen(): void {
+    if (this.state.status === "closed") throw new TowlineError("closed", "the client is closed");
+  }
+
+  /** Opens a channel as soon as there is a session, and has `begin` start its exchange. */
+  async #open<T>(
+    kind: string,
+    signal: AbortSignal | undefined,
+    begin: (stream: ChannelStream, session: Session) => T,
+  ): Promise<T> {
+    const session = this.#connection.session ?? (await this.#session(signal));
+    signal?.throwIfAborted();
+    const stream = new ChannelStream(session.open(kind), signal);
+    try {
+      return begin(stream, session);
+    } catch (error) {
+      stream.cancel();
+      throw error;
+    }
   }
 
   /** The session, once there is one. `signal` ends the wait. */
@@ -115,8 +188,11 @@ export class Client {
   }
 
   #accept(channel: Channel): void {
+    const tasks = this.#tasks;
     const handler = this.#handlers.get(channel.kind);
     if (handler) serveChannel(channel, (stream) => handler(stream, this), this.#onError);
-    else refuseKind(channel);
+    else if (channel.kind !== KINDS.tool) refuseKind(channel);
+    else
+      serveChannel(channel, (stream) => serveToolCall(stream, ({ task }) => tasks.get(task)), this.#onError);
   }
 }

@@ -85,6 +85,11 @@ export class Connection {
     return this.#opening;
   }
 
+  /** Resolves when the server is known to still hold `session`, or when that is over (TOL-3). */
+  async confirm(session: Session): Promise<void> {
+    while (this.session === session && !this.#link?.confirmed()) await this.#waiter.wait();
+  }
+
   async close(reason: unknown = new TowlineError("closed", "the client is closed")): Promise<void> {
     this.#closing.abort(reason);
     clearTimeout(this.#retry);
@@ -138,8 +143,9 @@ export class Connection {
   }
 
   #linkChanged({ carrier, failures }: LinkStatus): void {
+    this.#waiter.wake();
     // `duplex` has a connection of its own, so the pooled ones would only take up the server's memory.
-    if (carrier === "duplex") this.#options.dialer.dropIdleConnections();
+    if (carrier === "duplex" && this.state.carrier !== carrier) this.#options.dialer.dropIdleConnections();
     if (carrier) this.#setState({ status: "connected", carrier, failures });
     else if (this.state.status !== "connecting") this.#setState({ status: "reconnecting", failures });
   }

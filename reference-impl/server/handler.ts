@@ -9,6 +9,7 @@ import { serveEvents } from "../carriers/sse/server.js";
 import { type ErrorSink, handlerFailure } from "../exchanges/faults.js";
 import { TowlineError } from "../session/errors.js";
 import { type Authenticate, bearerToken } from "./authenticate.js";
+import { admitOrigin } from "./cors.js";
 import type { Sessions } from "./sessions.js";
 
 /** A request listener for `node:http`, `node:https` and `node:http2`. Other paths go to `next`, or get a 404. */
@@ -29,6 +30,7 @@ const METHODS = new Map<string, Serve>(
 export interface HandlerOptions {
   readonly sessions: Sessions;
   readonly authenticate: Authenticate;
+  readonly origins: readonly string[];
   readonly maxBodyBytes: number;
   readonly onError: ErrorSink;
 }
@@ -45,10 +47,13 @@ function ignore(): void {}
 export function createHandler({
   sessions,
   authenticate,
+  origins,
   maxBodyBytes,
   onError,
 }: HandlerOptions): RequestHandler {
   const handle = async (serve: Serve, request: NodeRequest, response: NodeResponse): Promise<void> => {
+    if (admitOrigin(request, response, origins)) return;
+    if (request.method !== "POST") return void startReply(response, 405, { allow: "POST" }).end();
     const { headers } = request;
     const identity = await authenticate({ token: bearerToken(headers), headers });
     const principal = typeof identity === "string" ? { id: identity } : identity;
@@ -72,10 +77,7 @@ export function createHandler({
     // A broken connection is ordinary here, and shows as `close`.
     request.on("error", ignore);
     (response as EventEmitter).on("error", ignore);
-    if (!serve || request.method !== "POST") {
-      startReply(response, serve ? 405 : 404, serve ? { allow: "POST" } : {}).end();
-      return;
-    }
+    if (!serve) return void startReply(response, 404, {}).end();
     handle(serve, request, response).catch((thrown: unknown) =>
       endReply(request, response, handlerFailure(thrown, onError)),
     );

@@ -1,12 +1,6 @@
-export type { CompletionRequest, Tokens } from "../exchanges/completion/agent.js";
-export type { ChannelHandler, MessageChannel, OpenedChannel } from "../exchanges/custom.js";
-export type { Diagnostic } from "../exchanges/document/diagnostic.js";
-export type { Edit, Range } from "../exchanges/document/edits.js";
-export type { AgentDocument } from "../exchanges/document/version.js";
-export { type ErrorCode, TowlineError } from "../session/errors.js";
-export type { Limits, Timers } from "../session/terms.js";
-export type { Acceptance, Agent, DocumentEvent, EditorSession, Feedback } from "./agent.js";
+export * from "./agent-api.js";
 export { type Authenticate, type AuthRequest, type Principal, sharedToken } from "./authenticate.js";
+export { type CommandPipeOptions, commandPipe } from "./command-pipe.js";
 export type { RequestHandler } from "./handler.js";
 export type { ListenOptions, TlsOptions } from "./listener.js";
 export { createServer, type Server, type ServerOptions } from "./server.js";

@@ -2,7 +2,9 @@ import { once } from "node:events";
 import { createServer as createHttp1Server } from "node:http";
 import { createServer as createHttp2Server, createSecureServer, type ServerHttp2Session } from "node:http2";
 import { type AddressInfo, isIPv6, type Server, type Socket } from "node:net";
+import { createSecureContext, type SecureContextOptions, Server as TlsServer } from "node:tls";
 import { HTTP2_WINDOW_BYTES } from "../carriers/duplex/envelope.js";
+import { messageOf, TowlineError } from "../session/errors.js";
 import type { RequestHandler } from "./handler.js";
 
 export interface TlsOptions {
@@ -22,6 +24,8 @@ export interface ListenOptions {
 
 export interface Listener {
   readonly url: string;
+  /** Does nothing on a port without TLS. */
+  setTls(tls: TlsOptions): void;
   /** Stops listening and drops every connection. */
   close(): Promise<void>;
 }
@@ -35,14 +39,21 @@ function widenWindow(session: ServerHttp2Session): void {
   session.setLocalWindowSize(HTTP2_WINDOW_BYTES);
 }
 
+/** Checks the pair first, since a server that is given a bad one is left half changed. */
+function secureOptions({ cert, key }: TlsOptions): SecureContextOptions {
+  const options = { cert, key, minVersion: "TLSv1.2" } as const;
+  try {
+    if (cert.length === 0 || key.length === 0) throw new Error("one is empty");
+    createSecureContext(options);
+  } catch (cause) {
+    const message = `the certificate and key have to be a matching pair in PEM (${messageOf(cause)})`;
+    throw new TowlineError("invalid_argument", message, { cause });
+  }
+  return options;
+}
+
 function secureServer(handler: RequestHandler, tls: TlsOptions): Server {
-  const options = {
-    ...HTTP2_OPTIONS,
-    ...tls,
-    allowHTTP1: true,
-    minVersion: "TLSv1.2",
-    noDelay: true,
-  } as const;
+  const options = { ...HTTP2_OPTIONS, ...secureOptions(tls), allowHTTP1: true, noDelay: true };
   const server = createSecureServer(options, handler).on("session", widenWindow);
   return Object.assign(server, { keepAliveTimeout: KEEP_ALIVE_MS });
 }
@@ -86,6 +97,9 @@ export async function listen(handler: RequestHandler, options: ListenOptions): P
   await once(server.listen(port, host), "listening");
   return {
     url: `${tls ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    setTls(renewed) {
+      if (server instanceof TlsServer) server.setSecureContext(secureOptions(renewed));
+    },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       for (const socket of sockets) socket.destroy();

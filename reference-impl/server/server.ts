@@ -3,12 +3,15 @@ import { TowlineError } from "../session/errors.js";
 import { maxBodyBytes, settleLimits } from "../session/terms.js";
 import type { Authenticate } from "./authenticate.js";
 import { createHandler, type RequestHandler } from "./handler.js";
-import { type Listener, type ListenOptions, listen } from "./listener.js";
-import { Sessions, type SessionsOptions } from "./sessions.js";
+import type { HostOptions } from "./host.js";
+import { type Listener, type ListenOptions, listen, type TlsOptions } from "./listener.js";
+import { Sessions } from "./sessions.js";
 
-export interface ServerOptions extends SessionsOptions {
+export interface ServerOptions extends HostOptions {
   /** Says who made each request. There is no default, so that no server is open by accident. */
   readonly authenticate: Authenticate;
+  /** The origins whose pages may call the server from a browser, such as `https://editor.example`. By default, none. */
+  readonly origins?: readonly string[];
 }
 
 export interface Server {
@@ -16,6 +19,8 @@ export interface Server {
   readonly handler: RequestHandler;
   /** Serves every carrier on one port, and resolves to the URL that clients connect to. */
   listen(options?: ListenOptions): Promise<{ readonly url: string }>;
+  /** Uses this certificate for new connections, as after a renewal. Throws, and keeps the old one, if it is unusable. */
+  setTls(tls: TlsOptions): void;
   /** Ends every session, and stops listening. */
   close(): Promise<void>;
 }
@@ -34,6 +39,7 @@ export function createServer(options: ServerOptions): Server {
     sessions,
     authenticate,
     onError,
+    origins: options.origins ?? [],
     maxBodyBytes: maxBodyBytes(settleLimits(options.limits)),
   });
   return {
@@ -42,6 +48,9 @@ export function createServer(options: ServerOptions): Server {
       const listener = await listen(handler, listenOptions);
       listeners.push(listener);
       return { url: listener.url };
+    },
+    setTls(tls) {
+      for (const listener of listeners) listener.setTls(tls);
     },
     async close() {
       sessions.close();

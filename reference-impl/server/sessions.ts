@@ -2,27 +2,18 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { create } from "@bufbuild/protobuf";
 import {
   Carrier,
-  MessageEncoding,
   type OpenRequest,
   type OpenResponse,
   OpenResponseSchema,
   type SessionKey,
 } from "../../gen/towline/v1/session_pb.js";
 import type { FoundSession } from "../carriers/http/caller.js";
-import { Hub, LOST_SESSION } from "../carriers/hub.js";
+import { type Hub, LOST_SESSION } from "../carriers/hub.js";
 import { TowlineError } from "../session/errors.js";
-import { type Limits, PROTOCOL_VERSION, settleLimits, settleTimers, type Timers } from "../session/terms.js";
-import { type Agent, AgentSession, kindsOf } from "./agent.js";
+import { type HostOptions, hostSession } from "./host.js";
 
 const SECRET_BYTES = 16;
 const LOST: FoundSession = { port: LOST_SESSION, pollHoldMs: 1 };
-
-export interface SessionsOptions extends Agent {
-  /** Replaces some of the usual limits. */
-  readonly limits?: Partial<Limits>;
-  /** Replaces some of the usual timers. */
-  readonly timers?: Partial<Timers>;
-}
 
 interface Entry extends FoundSession {
   readonly port: Hub;
@@ -32,32 +23,32 @@ interface Entry extends FoundSession {
 
 /** The sessions that this process holds. */
 export class Sessions {
-  readonly #options: SessionsOptions;
+  readonly #options: HostOptions;
   readonly #entries = new Map<string, Entry>();
   #closed = false;
 
-  constructor(options: SessionsOptions) {
+  constructor(options: HostOptions) {
     this.#options = options;
   }
 
   open(principal: string, request: OpenRequest): OpenResponse {
     if (this.#closed) throw new TowlineError("unavailable", "the server is stopping");
-    if (!request.versions.includes(PROTOCOL_VERSION)) {
-      throw new TowlineError("failed_precondition", `this server speaks only version ${PROTOCOL_VERSION}`);
-    }
-    const limits = settleLimits(this.#options.limits, request.limits);
-    const timers = settleTimers(this.#options.timers, request.timers);
     const key = { id: randomBytes(12).toString("base64url"), secret: randomBytes(SECRET_BYTES) };
-    const agent = new AgentSession(this.#options, principal, () => hub.session);
-    const hub: Hub = new Hub({
-      terms: { limits, timers, json: request.messageEncoding === MessageEncoding.JSON },
-      accept: (channel) => agent.accept(channel),
-      closed: () => this.#entries.delete(key.id),
+    const options = this.#options;
+    const { hub, reply } = hostSession(options, options, principal, request, () =>
+      this.#entries.delete(key.id),
+    );
+    this.#entries.set(key.id, {
+      port: hub,
+      pollHoldMs: reply.timers.pollHoldMs,
+      principal,
+      secret: key.secret,
     });
-    this.#entries.set(key.id, { port: hub, pollHoldMs: timers.pollHoldMs, principal, secret: key.secret });
-    const carriers = [Carrier.DUPLEX, Carrier.SSE, Carrier.POLL];
-    const kinds = kindsOf(this.#options);
-    return create(OpenResponseSchema, { version: PROTOCOL_VERSION, key, carriers, kinds, limits, timers });
+    return create(OpenResponseSchema, {
+      ...reply,
+      key,
+      carriers: [Carrier.DUPLEX, Carrier.SSE, Carrier.POLL],
+    });
   }
 
   /** Another principal's session, or one with another secret, looks just like one that does not exist (SEC-3). */

@@ -26,8 +26,9 @@ export class Inflow {
     return this.#partial !== undefined;
   }
 
-  get empty(): boolean {
-    return this.#messages.length === 0;
+  /** How many messages wait to be read. */
+  get count(): number {
+    return this.#messages.length;
   }
 
   /** Takes the bytes of a `fragment`, or of a `message` if `last`. */

@@ -1,10 +1,8 @@
 import type { Writable } from "node:stream";
 import type { Batch } from "../../../gen/towline/v1/batch_pb.js";
+import { MAX_DELAY_MS } from "../driver.js";
 import type { SessionPort, Sink } from "../hub.js";
 import { endReply, type NodeRequest, type NodeResponse } from "./reply.js";
-
-/** The longest delay that `setTimeout` can keep. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export interface StreamOptions {
   readonly request: NodeRequest;

@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { createParser } from "eventsource-parser";
 import { type Batch, BatchSchema } from "../../../gen/towline/v1/batch_pb.js";
 import { EventsRequestSchema } from "../../../gen/towline/v1/session_pb.js";
-import { fromBase64 } from "../../runtime/base64.js";
+import { fromBase64 } from "../../runtime/platform.js";
 import { decode, encode } from "../../session/codec.js";
 import { TowlineError } from "../../session/errors.js";
 import type { Carrier } from "../carrier.js";

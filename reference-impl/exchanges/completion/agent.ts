@@ -7,13 +7,13 @@ import {
 import type { Anchor, Chunks } from "../../../gen/towline/v1/text_pb.js";
 import type { Channel } from "../../session/channel.js";
 import { TowlineError } from "../../session/errors.js";
-import { ChunkWriter } from "../chunks.js";
 import { anchorAt, names } from "../document/anchor.js";
 import { isValidRange, plainRange, type Range } from "../document/edits.js";
 import type { Mirror } from "../document/mirror.js";
 import type { AgentDocument, DocumentVersion } from "../document/version.js";
 import { type ErrorSink, handlerFailure } from "../faults.js";
 import { readMessage, sendMessage } from "../messages.js";
+import { TokenSender, type Tokens } from "../tokens.js";
 import { Waiter } from "../waiter.js";
 import type { WorkQueue } from "./queue.js";
 
@@ -31,9 +31,6 @@ export interface CompletionRequest {
   /** Makes the result replace another range, such as the word before the cursor. Call it before the first token. */
   replace(range: Range): void;
 }
-
-/** Streamed text: tokens as they come, or all of it at once. */
-export type Tokens = AsyncIterable<string> | Iterable<string> | string;
 
 export interface CompletionService {
   readonly queue: WorkQueue;
@@ -130,16 +127,11 @@ export class CompletionJob {
       }
       anchor = anchorAt(document, range);
     };
-    const writer = new ChunkWriter(channel, send);
+    const writer = new TokenSender(channel, this.#waiter, send);
     try {
       const request = { id: channel.id, document, offset: asked.start, range: asked, replace };
       const tokens = await this.#service.produce({ ...request, signal: this.#abort.signal });
-      for await (const token of typeof tokens === "string" ? [tokens] : tokens) {
-        if (channel.closed) return;
-        writer.write(token);
-        while (!channel.writable && !channel.closed) await this.#waiter.wait();
-        if (channel.closed) return;
-      }
+      await writer.pump(tokens);
       writer.end();
       if (anchor) send();
       channel.end();

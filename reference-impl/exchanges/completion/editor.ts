@@ -12,9 +12,8 @@ import { anchorAt } from "../document/anchor.js";
 import { plainRange, type Range } from "../document/edits.js";
 import type { Opening } from "../document/opening.js";
 import { createSuggestion, type Suggestion } from "../document/suggestion.js";
+import { KINDS } from "../kinds.js";
 import { readMessage, sendMessage } from "../messages.js";
-
-export const COMPLETION_KIND = "completion";
 
 export interface CompleteOptions {
   /** Cancels the request, which then rejects at once with the signal's reason. */
@@ -56,7 +55,7 @@ export class Completion {
 
   /** Sends the request, for the opening's latest version. */
   start(opening: Opening, range: Range): void {
-    const channel = opening.session.open(COMPLETION_KIND);
+    const channel = opening.session.open(KINDS.completion);
     this.#channel = channel;
     const priority = this.#options.priority === "background" ? Priority.BACKGROUND : Priority.INTERACTIVE;
     sendMessage(channel, CompletionRequestSchema, { anchor: anchorAt(opening, range), priority });

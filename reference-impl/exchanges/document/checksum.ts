@@ -1,4 +1,4 @@
-import { crc32 } from "../../runtime/crc32.js";
+import { crc32 } from "../../runtime/platform.js";
 
 /**
  * The CRC-32 of a text as UTF-8, in a form that can be joined to another's without reading either text again.

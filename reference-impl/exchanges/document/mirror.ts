@@ -65,7 +65,7 @@ export class Mirror {
       if (!message) break;
       this.#handle(message);
     }
-    if (channel.finished && channel.inflow.empty) channel.end();
+    if (channel.finished && channel.inflow.count === 0) channel.end();
     if (channel.closed && !this.#closeReported) {
       this.#closeReported = true;
       this.current = undefined;

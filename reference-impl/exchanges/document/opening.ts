@@ -9,13 +9,12 @@ import type { Anchor } from "../../../gen/towline/v1/text_pb.js";
 import type { Channel } from "../../session/channel.js";
 import { asTowlineError, TowlineError } from "../../session/errors.js";
 import type { Session } from "../../session/session.js";
+import { KINDS } from "../kinds.js";
 import { readMessage, sendMessage } from "../messages.js";
 import { names, type Revision } from "./anchor.js";
 import type { EditorBuffer } from "./buffer.js";
 import { applyEdits, type Edit, isValidRange, plainRange } from "./edits.js";
 import { Rope } from "./rope.js";
-
-export const DOCUMENT_KIND = "document";
 
 export type Pushed = Extract<DocumentResponse["body"], { case: "suggestion" | "diagnostics" }>;
 
@@ -37,7 +36,7 @@ export class Opening implements Revision {
     this.session = session;
     this.buffer = buffer;
     const text = buffer.getText();
-    const channel = session.open(DOCUMENT_KIND, { standing: true });
+    const channel = session.open(KINDS.document, { standing: true });
     this.#channel = channel;
     channel.observer = () => {
       for (let next = this.#read(); next; next = this.#read()) {

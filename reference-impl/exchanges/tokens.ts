@@ -1,0 +1,52 @@
+import type { Chunks } from "../../gen/towline/v1/text_pb.js";
+import { afterTurn } from "../runtime/platform.js";
+import type { Channel } from "../session/channel.js";
+import { ChunkWriter } from "./chunks.js";
+import type { Waiter } from "./waiter.js";
+
+/** Streamed text: tokens as they come, or all of it at once. */
+export type Tokens = AsyncIterable<string> | Iterable<string> | string;
+
+/** The longest that a producer which never waits for anything may keep the event loop from turning. */
+const MAX_RUN_MS = 4;
+
+/** Sends a producer's tokens at the pace of their reader. */
+export class TokenSender extends ChunkWriter {
+  readonly #channel: Channel;
+  readonly #waiter: Waiter;
+  /** When the producer next has to let the event loop turn, so that its tokens leave and a cancel is heard. */
+  #turnAt = performance.now() + MAX_RUN_MS;
+
+  /** `waiter` is woken by the channel's observer. */
+  constructor(channel: Channel, waiter: Waiter, send: (chunks: Chunks) => void) {
+    super(channel, send);
+    this.#channel = channel;
+    this.#waiter = waiter;
+  }
+
+  /** Whether the producer has to await `pause` before it goes on. */
+  get mustPause(): boolean {
+    return !this.#channel.writable || performance.now() >= this.#turnAt;
+  }
+
+  async pause(): Promise<void> {
+    await new Promise<void>(afterTurn);
+    while (!this.#channel.writable && !this.#channel.closed) await this.#waiter.wait();
+    this.#turnAt = performance.now() + MAX_RUN_MS;
+  }
+
+  /** Writes tokens until they run out or the channel closes (CAN-4, CMP-10). A string is written before this returns. */
+  async pump(tokens: Tokens): Promise<void> {
+    if (typeof tokens === "string") {
+      this.write(tokens);
+      if (this.mustPause) await this.pause();
+      return;
+    }
+    for await (const token of tokens) {
+      if (this.#channel.closed) return;
+      this.write(token);
+      if (this.mustPause) await this.pause();
+      if (this.#channel.closed) return;
+    }
+  }
+}

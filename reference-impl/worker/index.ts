@@ -1,0 +1,2 @@
+export * from "../server/agent-api.js";
+export { serveWorker } from "./serve.js";
