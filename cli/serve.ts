@@ -1,33 +1,27 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { Command, InvalidArgumentError } from "commander";
-import { scriptedAgent } from "../reference-impl/agent/scripted.js";
 import {
   type Agent,
   commandPipe,
   createServer,
+  openSqliteDiffLog,
   sharedToken,
-  TowlineError,
 } from "../reference-impl/server/index.js";
 import { followRenewals, readCertificate } from "./certificate.js";
+import { dataOption } from "./data-option.js";
 import { environmentToken, parsePort, repeatable } from "./options.js";
+import { type AgentFlags, addAgentOptions, agentOf } from "./serve-agent.js";
 
-interface ServeFlags {
+interface ServeFlags extends AgentFlags {
   readonly host: string;
   readonly port: number;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
-  readonly demo?: boolean;
+  readonly data: string;
   readonly pipe?: ReadonlyMap<string, string>;
   readonly pipeEnv?: readonly string[];
   readonly origin?: readonly string[];
-}
-
-function noModel(): never {
-  throw new TowlineError(
-    "unavailable",
-    "this server has no model: start it with --demo for a scripted agent",
-  );
 }
 
 function makeToken(): string {
@@ -59,8 +53,11 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   if (!tlsCert !== !tlsKey) command.error("error: --tls-cert and --tls-key go together");
   const readTls = tlsCert && tlsKey ? () => readCertificate(tlsCert, tlsKey) : undefined;
   const tls = await readTls?.();
+  const agent = await agentOf(flags, command);
+  const diffs = await openSqliteDiffLog(flags.data);
   const server = createServer({
-    ...(flags.demo ? scriptedAgent : { complete: noModel, task: noModel }),
+    ...agent,
+    diffs,
     authenticate: sharedToken(environmentToken() ?? makeToken()),
     pipes: pipesOf(flags),
     origins: flags.origin,
@@ -71,18 +68,20 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   console.log(`listening on ${url}`);
   await stopped;
   await server.close();
+  await diffs.close();
 }
 
 export function serveCommand(): Command {
-  return new Command("serve")
+  const command = new Command("serve")
     .description("run the reference server, behind the token in TOWLINE_TOKEN")
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--port <port>", "the port for every carrier; 0 picks one", parsePort, 7433)
     .option("--tls-cert <file>", "the certificate chain, as PEM; a renewal is picked up")
     .option("--tls-key <file>", "the private key, as PEM")
-    .option("--demo", "serve a scripted agent that has no model")
+    .addOption(dataOption())
     .option("--pipe <name=command>", "offer a shell command to towline pipe", parsePipe)
     .option("--pipe-env <variable>", "pass this environment variable on to pipe commands", repeatable)
     .option("--origin <origin>", "let browser pages from this origin connect", parseOrigin)
     .action(serve);
+  return addAgentOptions(command);
 }

@@ -1,16 +1,27 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 
 export const MAIN = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 
+/** An empty folder that is removed after the test. */
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "towline-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
 /** Starts the built command line, and ends it with the test. `done` gives its status and output. */
 export function towline(args, { env = {}, input, cwd } = {}) {
   const child = spawn(process.execPath, [MAIN, ...args], {
     cwd,
-    env: { ...process.env, TOWLINE_TOKEN: "", ...env },
+    // No test may touch the real home folder, or send the real key.
+    env: { ...process.env, TOWLINE_TOKEN: "", TOWLINE_DATA: scratchFolder(), OPENAI_API_KEY: "", ...env },
   });
   const output = { stdout: [], stderr: [] };
   for (const name of ["stdout", "stderr"]) child[name].on("data", (bytes) => output[name].push(bytes));
