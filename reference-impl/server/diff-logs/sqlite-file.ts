@@ -57,15 +57,25 @@ export async function whenUnlocked<T>(job: () => Promise<T>): Promise<T> {
   }
 }
 
-/** Runs `work` as one write. The wait for the disk happens off the event loop. */
-export async function transaction<T>(database: Database, work: () => T | Promise<T>): Promise<T> {
-  await database.exec("BEGIN IMMEDIATE");
+/**
+ * Each of these takes its lock at once. A prepared statement must never be the one that finds the file locked, since the
+ * driver would leave it running.
+ */
+const BEGIN = { write: "BEGIN IMMEDIATE", read: "BEGIN; SELECT 1 FROM sqlite_schema LIMIT 0" };
+
+/** Runs `work` as one transaction. The wait for the disk happens off the event loop. */
+export async function transaction<T>(
+  database: Database,
+  mode: keyof typeof BEGIN,
+  work: () => T | Promise<T>,
+): Promise<T> {
   try {
+    await database.exec(BEGIN[mode]);
     const result = await work();
     await database.exec("COMMIT");
     return result;
   } catch (error) {
-    // After some faults, such as a full disk, SQLite has rolled back already.
+    // There may be nothing to roll back: the lock was not had, or SQLite did it already, as on a full disk.
     await database.exec("ROLLBACK").catch(() => {});
     throw error;
   }
@@ -88,16 +98,12 @@ async function isBlank(database: Database): Promise<boolean> {
 
 async function prepare(database: Database, readOnly: boolean): Promise<void> {
   await database.exec(SETTINGS);
-  const blank = await isBlank(database);
-  if (readOnly) {
-    if (blank) throw new Error("no server has written to it yet");
-    return database.exec("PRAGMA query_only = ON");
-  }
-  if (blank) {
-    // Another server may be starting on the same file.
-    await transaction(database, async () => (await isBlank(database)) && database.exec(SCHEMA));
-  }
-  await database.exec("PRAGMA journal_mode = WAL");
+  await transaction(database, readOnly ? "read" : "write", async () => {
+    if (!(await isBlank(database))) return;
+    if (readOnly) throw new Error("no server has written to it yet");
+    await database.exec(SCHEMA);
+  });
+  await database.exec(readOnly ? "PRAGMA query_only = ON" : "PRAGMA journal_mode = WAL");
 }
 
 /** Opens the log's file in `directory`. Unless it is only to be read, both are made if need be, for this user alone. */

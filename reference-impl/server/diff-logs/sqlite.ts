@@ -69,7 +69,7 @@ class SqliteDiffLog implements DiffLog {
 
   async *read(key: LogKey, after = 0): AsyncGenerator<LoggedDiff> {
     for (let last = after, more = true; more; ) {
-      const rows = await this.#inTurn(() => this.#statements.page.all([...columnsOf(key), last]));
+      const rows = await this.#reading(() => this.#statements.page.all([...columnsOf(key), last]));
       for (const { version, id, recorded_at, diff } of rows) {
         yield {
           ...(JSON.parse(diff) as Diff),
@@ -84,7 +84,7 @@ class SqliteDiffLog implements DiffLog {
   }
 
   async keys(): Promise<LogKey[]> {
-    const rows = await this.#inTurn(() => this.#statements.keys.all([]));
+    const rows = await this.#reading(() => this.#statements.keys.all([]));
     return rows.map((row) => ({
       principal: JSON.parse(row.principal),
       workspace: JSON.parse(row.workspace),
@@ -107,11 +107,17 @@ class SqliteDiffLog implements DiffLog {
     return result;
   }
 
+  #reading<T>(query: () => Promise<T>): Promise<T> {
+    return this.#inTurn(() => transaction(this.#database, "read", query));
+  }
+
   #startGroup(): Group {
     const appends: Group["appends"] = [];
     const versions = this.#inTurn(() => {
       if (this.#waiting?.appends === appends) this.#waiting = undefined;
-      return transaction(this.#database, () => appends.map(({ key, diffs }) => this.#insert(key, diffs)));
+      return transaction(this.#database, "write", () =>
+        appends.map(({ key, diffs }) => this.#insert(key, diffs)),
+      );
     });
     return { appends, versions };
   }
