@@ -65,7 +65,10 @@ export interface Network {
   readonly name: string;
   /** One line that says what the path does to traffic. */
   readonly description: string;
-  /** The carriers that work on this path, best first. Empty when no connection is possible. */
+  /**
+   * The carriers that keep working on this path, best first, given a client that resumes and retries.
+   * Another may work for a while before it stalls. Empty when no connection is possible.
+   */
   readonly carriers: readonly CarrierName[];
   /** Present exactly when `carriers` is empty. */
   readonly failure?: FailureCode;

@@ -1,15 +1,6 @@
-import { collect } from "../pieces/bodies.js";
 import { defineNetwork, EVERY_CARRIER, HTTP1_CARRIERS, POLL_ONLY } from "../pieces/define-network.js";
-import type { Hook } from "../pieces/http-message.js";
-import { http1Path, httpPath, tcpPath } from "../pieces/paths.js";
-import { byteBudgets } from "../pieces/schedules.js";
-import { afterBytes } from "../pieces/tcp-relay.js";
-
-/** Holds a reply, headers included, until it has ended. */
-export const holdWholeReply: Hook = async (request, forward) => {
-  const reply = await forward(request);
-  return { ...reply, body: [await collect(reply.body)] };
-};
+import { holdWholeReply } from "../pieces/hooks.js";
+import { http1Path, httpPath, strikingPath, tcpPath } from "../pieces/paths.js";
 
 export const basicNetworks = [
   defineNetwork({
@@ -27,15 +18,7 @@ export const basicNetworks = [
     description: "Resets each connection after a seeded number of bytes, most within a few KiB",
     carriers: EVERY_CARRIER,
     trait: "resets",
-    build(site) {
-      const nextBudget = byteBudgets(site, 1024, 6144);
-      return tcpPath(site, (link) =>
-        afterBytes(nextBudget(), () => {
-          site.faultCount++;
-          link.reset();
-        }),
-      );
-    },
+    build: (site) => strikingPath(site, [1024, 6144], (link) => link.reset()),
   }),
   defineNetwork({
     name: "buffer",

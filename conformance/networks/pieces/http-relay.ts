@@ -91,7 +91,11 @@ function recorded(site: Site, hook: Hook, forward: Forward): Forward {
 
 async function serveHttp1(request: http.IncomingMessage, response: http.ServerResponse, answer: Forward) {
   const done = new AbortController();
-  response.once("close", () => done.abort());
+  response.once("close", () => {
+    done.abort();
+    // The rest of an upload that was answered early would block the connection's next request.
+    request.on("data", () => {});
+  });
   try {
     const reply = await answer({
       method: request.method ?? "GET",

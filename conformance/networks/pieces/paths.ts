@@ -1,8 +1,10 @@
 import type { Entrance } from "./define-network.js";
+import { afterBytes } from "./filters.js";
 import type { Hook } from "./http-message.js";
 import { type HttpRelayOptions, httpRelay } from "./http-relay.js";
+import { byteBudgets } from "./schedules.js";
 import { LOOPBACK, type Site } from "./site.js";
-import { onLoopback, type Shape, tcpRelay } from "./tcp-relay.js";
+import { type Link, onLoopback, type Shape, tcpRelay } from "./tcp-relay.js";
 import { type TlsFrontOptions, tlsFront } from "./tls-front.js";
 import { addressOf } from "./upstream-client.js";
 
@@ -16,6 +18,21 @@ export async function tcpPath(site: Site, shape?: Shape): Promise<Entrance> {
   const target = local ? addressOf(upstream) : onLoopback(await site.listen(httpRelay(site)));
   const port = await site.expose(tcpRelay(site, target, shape));
   return { url: site.urlAt(`http://${LOOPBACK}:${port}`) };
+}
+
+/** A path that does `strike` to each connection after a seeded number of bytes, as `byteBudgets` deals them. */
+export function strikingPath(
+  site: Site,
+  bytes: [min: number, max: number],
+  strike: (link: Link) => void,
+): Promise<Entrance> {
+  const nextBudget = byteBudgets(site, ...bytes);
+  return tcpPath(site, (link) =>
+    afterBytes(nextBudget(), () => {
+      site.faultCount++;
+      strike(link);
+    }),
+  );
 }
 
 /** A path that acts on requests and replies. */

@@ -13,3 +13,32 @@ export function byteBudgets(site: Site, min: number, max: number): () => number 
     return site.draw(min, max) * lowestBit ** 2;
   };
 }
+
+/**
+ * Asked once a request, says whether a passing fault strikes it: after a seeded gap of 2 to 6 requests, so
+ * never the first and never two in a row. After a strike, requests are not counted for `quietMs`.
+ */
+export function occasionally(site: Site, quietMs = 0): () => boolean {
+  let gap = site.draw(2, 6);
+  let quietUntil = 0;
+  return () => {
+    if (performance.now() < quietUntil || gap-- > 0) {
+      return false;
+    }
+    gap = site.draw(2, 6);
+    quietUntil = performance.now() + quietMs;
+    site.faultCount++;
+    return true;
+  };
+}
+
+export const TIMED_OUT = Symbol("timed out");
+
+/** Gives up waiting after `ms`. The work goes on, and its failure is then ignored. */
+export async function within<Value>(ms: number, work: Promise<Value>): Promise<Value | typeof TIMED_OUT> {
+  let timer: NodeJS.Timeout | undefined;
+  const timeout = new Promise<typeof TIMED_OUT>((resolve) => {
+    timer = setTimeout(resolve, ms, TIMED_OUT).unref();
+  });
+  return Promise.race([work, timeout]).finally(() => clearTimeout(timer));
+}

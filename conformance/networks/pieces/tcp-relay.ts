@@ -1,5 +1,5 @@
 import { connect, createServer, type Server, type Socket } from "node:net";
-import { Transform } from "node:stream";
+import type { Transform } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { LOOPBACK, type Site } from "./site.js";
 
@@ -97,22 +97,4 @@ export function tcpRelay(site: Site, target: Address, shape?: Shape): Server {
 
 export function onLoopback(port: number): Address {
   return { host: LOOPBACK, port };
-}
-
-/** Filters that pass `budget` bytes, both directions counted together, and then call `strike` once. */
-export function afterBytes(budget: number, strike: () => void): () => Transform {
-  let left = budget;
-  return () =>
-    new Transform({
-      transform(chunk: Buffer, _encoding, done) {
-        if (left > 0) {
-          this.push(chunk.subarray(0, left));
-          left -= chunk.length;
-          if (left <= 0) {
-            strike();
-          }
-        }
-        done();
-      },
-    });
 }

@@ -1,9 +1,11 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { accessSync, constants, statSync } from "node:fs";
-import { mkdtemp, writeFile } from "node:fs/promises";
+import { chmod, mkdtemp, writeFile } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
-import type { Site } from "../pieces/site.js";
+import { LOOPBACK, type Site } from "../pieces/site.js";
 
 export const START_TIMEOUT_MS = 60_000;
 const OUTPUT_KEPT_CHARS = 4000;
@@ -33,6 +35,8 @@ export interface ProgramOptions {
   /** The files that it needs, by name, and its arguments, given the temporary folder that holds those files. */
   setUp(folder: string): { readonly files: Record<string, string>; readonly args: readonly string[] };
   readonly env?: Record<string, string>;
+  /** Opens the folder to other users, for a server that gives up root before it reads its files. */
+  readonly dropsPrivileges?: boolean;
   /** Matches its output once it takes connections. */
   readonly ready: RegExp;
 }
@@ -43,7 +47,21 @@ export function findProgram(name: string, folders = pathFolders()): string | und
   return folders.map((folder) => join(folder, file)).find(isExecutable);
 }
 
-export function pathFolders(): string[] {
+/** Like `findProgram`, but also looks where packages put servers, which a user's PATH often omits. */
+export function findServer(name: string): string | undefined {
+  return findProgram(name, [...pathFolders(), "/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin"]);
+}
+
+/** A loopback port that is free now, for a program that cannot pick its own. Rejects if `wanted` is taken. */
+export async function freePort(wanted = 0): Promise<number> {
+  const server = createServer().listen(wanted, LOOPBACK);
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+function pathFolders(): string[] {
   return (process.env.PATH ?? "").split(delimiter).filter(Boolean);
 }
 
@@ -59,6 +77,9 @@ function isExecutable(path: string): boolean {
 /** Runs a program until the site closes. Resolves to the match of `ready`, or rejects with its output. */
 export async function startProgram(site: Site, options: ProgramOptions): Promise<RegExpExecArray> {
   const folder = await mkdtemp(join(tmpdir(), "towline-lab-"));
+  if (options.dropsPrivileges) {
+    await chmod(folder, 0o755);
+  }
   const { files, args } = options.setUp(folder);
   await Promise.all(Object.entries(files).map(([name, text]) => writeFile(join(folder, name), text)));
 

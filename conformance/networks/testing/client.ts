@@ -3,12 +3,19 @@ import http from "node:http";
 import http2 from "node:http2";
 import https from "node:https";
 import { connect, isIP, type Socket } from "node:net";
-import type { Readable, Writable } from "node:stream";
+import { pipeline, type Readable, type Transform, type Writable } from "node:stream";
 import tls from "node:tls";
+import { createBrotliDecompress, createGunzip } from "node:zlib";
 import type { RunningNetwork } from "../network.js";
 import { addressOf } from "../pieces/upstream-client.js";
 
-export type Entry = Pick<RunningNetwork, "url" | "ca" | "proxy">;
+const DECODERS: Record<string, () => Transform> = { gzip: createGunzip, br: createBrotliDecompress };
+
+export interface Entry extends Pick<RunningNetwork, "url" | "ca" | "proxy"> {
+  /** Sent with every request. */
+  readonly headers?: http.OutgoingHttpHeaders;
+}
+
 export type Version = "1.1" | "2";
 
 export interface Head {
@@ -111,12 +118,8 @@ export async function connectHttp2(entry: Entry): Promise<http2.ClientHttp2Sessi
 }
 
 /** Starts a POST on a connection of its own, and leaves the upload open. */
-export async function call(
-  entry: Entry,
-  version: Version,
-  path: string,
-  headers: http.OutgoingHttpHeaders = {},
-): Promise<Call> {
+export async function call(entry: Entry, version: Version, path: string): Promise<Call> {
+  const { headers } = entry;
   const url = new URL(entry.url + path);
   if (version === "2") {
     return callOn(await connectHttp2(entry), url.pathname, headers);
@@ -137,8 +140,10 @@ export async function call(
       inbox.close();
       return "broken";
     }
-    inbox.watch(message);
-    await new Promise((resolve) => message.on("error", () => {}).once("close", resolve));
+    const decoder = DECODERS[message.headers["content-encoding"] ?? ""]?.();
+    const body = decoder ? pipeline(message, decoder, () => {}) : message;
+    inbox.watch(body);
+    await new Promise((resolve) => body.on("error", () => {}).once("close", resolve));
     socket.destroy();
     return message.complete ? "ended" : "broken";
   });
@@ -175,12 +180,8 @@ export async function finish({ head, inbox, outcome }: Call): Promise<Result> {
 }
 
 /** Posts `body` to the origin's `/echo`, and waits for whatever comes of it. */
-export async function echo(
-  entry: Entry,
-  body: string,
-  options: { version?: Version; headers?: http.OutgoingHttpHeaders } = {},
-): Promise<Result> {
-  const started = await call(entry, options.version ?? "1.1", "/echo", options.headers);
+export async function echo(entry: Entry, body: string, options: { version?: Version } = {}): Promise<Result> {
+  const started = await call(entry, options.version ?? "1.1", "/echo");
   started.upload.end(body);
   return finish(started);
 }
