@@ -7,6 +7,7 @@ import { printable } from "./terminal.js";
 const COMMANDS: Record<string, () => Promise<Command>> = {
   conformance: async () => (await import("./conformance.js")).conformanceCommand(),
   serve: async () => (await import("./serve.js")).serveCommand(),
+  ask: async () => (await import("./ask.js")).askCommand(),
   pipe: async () => (await import("./pipe.js")).pipeCommand(),
   lab: async () => (await import("./lab.js")).labCommand(),
 };

@@ -5,3 +5,20 @@ const UNSAFE = /[^\P{Cc}\t\n\r]|\r(?!\n)|[\u202a-\u202e\u2066-\u2069]/gu;
 export function printable(text: string): string {
   return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
+
+/** `printable` for a text that comes in pieces. Only a CR needs what follows it to be judged. */
+export class PrintablePieces {
+  #held = "";
+
+  next(piece: string): string {
+    const text = this.#held + piece;
+    this.#held = text.endsWith("\r") ? "\r" : "";
+    return printable(text.slice(0, text.length - this.#held.length));
+  }
+
+  end(): string {
+    const rest = printable(this.#held);
+    this.#held = "";
+    return rest;
+  }
+}

@@ -1,0 +1,2 @@
+export type { WorkspaceTool } from "./define-tool.js";
+export { type WorkspaceOptions, workspaceTools } from "./workspace-tools.js";
