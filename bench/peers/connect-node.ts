@@ -1,0 +1,59 @@
+import { createSecureServer, createServer } from "node:http2";
+import { type ConnectRouter, createClient } from "@connectrpc/connect";
+import { connectNodeAdapter, createConnectTransport, Http2SessionManager } from "@connectrpc/connect-node";
+import { listenOn, type Message, overLine, type Receive, type Send } from "./line.js";
+import { LineService } from "./line_pb.js";
+
+const HIGH_WATER = 1000;
+
+/** Connect pulls messages from an iterable. This is the cheapest way to push into one. */
+function outbox(): { send: Send; messages: AsyncIterable<Message> } {
+  let queue: Message[] = [];
+  let wake: (() => void) | undefined;
+  const blocked: ((value: unknown) => void)[] = [];
+  async function* messages(): AsyncGenerator<Message> {
+    for (;;) {
+      if (queue.length === 0) await new Promise<void>((resolve) => (wake = resolve));
+      const taken = queue;
+      queue = [];
+      for (const resume of blocked.splice(0)) resume(undefined);
+      for (const message of taken) yield message;
+    }
+  }
+  const send: Send = (message) => {
+    queue.push(message);
+    wake?.();
+    wake = undefined;
+    return queue.length < HIGH_WATER ? undefined : new Promise((resolve) => blocked.push(resolve));
+  };
+  return { send, messages: messages() };
+}
+
+/** The stream ends only with its connection, which is an error to Connect. */
+function read(messages: AsyncIterable<Message>, receive: Receive): void {
+  (async () => {
+    for await (const message of messages) receive(message);
+  })().catch(() => {});
+}
+
+export const connectNode = overLine({
+  listen(accept, tls) {
+    const routes = (router: ConnectRouter) =>
+      router.service(LineService, {
+        talk(requests) {
+          const { send, messages } = outbox();
+          read(requests, accept(send));
+          return messages;
+        },
+      });
+    const handler = connectNodeAdapter({ routes });
+    return listenOn(tls ? createSecureServer(tls, handler) : createServer(handler), tls);
+  },
+  async dial(baseUrl, receive) {
+    const sessionManager = new Http2SessionManager(baseUrl);
+    const transport = createConnectTransport({ baseUrl, httpVersion: "2", sessionManager });
+    const { send, messages } = outbox();
+    read(createClient(LineService, transport).talk(messages), receive);
+    return { send, close: () => sessionManager.abort() };
+  },
+});
