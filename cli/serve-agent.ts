@@ -1,6 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { DEFAULT_MAX_STEPS, managerAgent } from "../reference-impl/agent/manager.js";
+import { openAiModel } from "../reference-impl/agent/openai-model.js";
 import { scriptedAgent } from "../reference-impl/agent/scripted.js";
 import { type Agent, TowlineError } from "../reference-impl/server/index.js";
+import { messageOf } from "../reference-impl/session/errors.js";
 
 export interface AgentFlags {
   readonly demo?: boolean;
@@ -31,7 +34,11 @@ export function addAgentOptions(command: Command): Command {
     )
     .option("--model <name>", "the model to ask there")
     .option("--check <command>", "a command that must pass in the editor's workspace before a task is done")
-    .option("--max-steps <count>", "the most requests to the model in one task (default: 40)", parseSteps)
+    .option(
+      "--max-steps <count>",
+      `the most replies from the model in one task (default: ${DEFAULT_MAX_STEPS})`,
+      parseSteps,
+    )
     .addOption(
       new Option("--demo", "serve a scripted agent that has no model").conflicts([
         "modelUrl",
@@ -44,7 +51,18 @@ export function addAgentOptions(command: Command): Command {
 
 /** The agent that the flags ask for. */
 export async function agentOf(flags: AgentFlags, command: Command): Promise<Agent> {
-  if (flags.demo) return scriptedAgent;
-  if (!flags.modelUrl !== !flags.model) command.error("error: --model-url and --model go together");
-  return { complete: noModel, task: noModel };
+  const { demo, modelUrl: url, model, check, maxSteps } = flags;
+  if (demo) return scriptedAgent;
+  if ([url, model, check, maxSteps].every((flag) => flag === undefined))
+    return { complete: noModel, task: noModel };
+  if (!url || !model) command.error("error: an agent with a model needs both --model-url and --model");
+  try {
+    return managerAgent({
+      model: openAiModel({ url, model, apiKey: process.env.OPENAI_API_KEY }),
+      check,
+      maxSteps,
+    });
+  } catch (error) {
+    command.error(`error: ${messageOf(error)}`);
+  }
 }

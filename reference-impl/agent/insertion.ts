@@ -1,0 +1,63 @@
+import { TowlineError } from "../session/errors.js";
+
+const FENCE = "```";
+/** A completion that is longer than this has gone astray. */
+const MAX_UNITS = 8192;
+
+export interface InsertionPoint {
+  /** The cursor's line, up to the cursor. */
+  readonly line: string;
+  readonly crlf: boolean;
+  /** Whether a code fence may be part of the text, as in Markdown. */
+  readonly fencesAreText: boolean;
+}
+
+/** What is left of the reply so far without a code fence around it, less any end that may yet turn out to be one. */
+function unfenced(reply: string, whole: boolean): string {
+  const start = reply.trimStart();
+  if (!start.startsWith(FENCE)) return !whole && FENCE.startsWith(start) ? "" : reply;
+  const body = start.includes("\n") ? start.slice(start.indexOf("\n")) : "";
+  const close = body.search(whole ? /\r?\n```/ : /\r?\n```|\r?\n`{0,2}$|\r$/);
+  return body.slice(1, close < 0 ? undefined : close);
+}
+
+/** What is left of `text` once a repeat of the cursor's line is taken off its start. */
+function unrepeated(text: string, line: string, whole: boolean): string {
+  const typed = line.trimStart();
+  const start = text.replace(/^[ \t]+/, "");
+  // One or two characters are as likely to be wanted twice, as in `((`.
+  if (typed.length < 3) return text;
+  if (start.startsWith(typed)) return start.slice(typed.length);
+  return !whole && typed.startsWith(start) ? "" : text;
+}
+
+/** The text to insert, as far as it is certain. For a longer reply, it only grows. */
+function settled(reply: string, { line, crlf, fencesAreText }: InsertionPoint, whole: boolean): string {
+  const text = unrepeated(fencesAreText ? reply : unfenced(reply, whole), line, whole);
+  return (whole ? text : text.replace(/\r$/, "")).replace(/\r?\n/g, crlf ? "\r\n" : "\n");
+}
+
+/**
+ * Turns a chat model's reply into text to insert, as it streams. Whatever they are told, such models wrap code in a
+ * fence, start again from the beginning of the line, and end lines their own way.
+ */
+export async function* insertion(
+  parts: AsyncIterable<unknown>,
+  point: InsertionPoint,
+): AsyncGenerator<string> {
+  let reply = "";
+  let sent = 0;
+  for await (const part of parts) {
+    if (typeof part === "string") reply += part;
+    if (reply.length > MAX_UNITS)
+      throw new TowlineError(
+        "resource_exhausted",
+        `the model's completion ran on past ${MAX_UNITS} characters`,
+      );
+    const fresh = settled(reply, point, false).slice(sent);
+    sent += fresh.length;
+    if (fresh) yield fresh;
+  }
+  const rest = settled(reply, point, true).slice(sent);
+  if (rest) yield rest;
+}
