@@ -12,7 +12,10 @@ export type FailureCode =
   | "proxy_refused"
   | "intercepted"
   | "unauthenticated"
-  | "unreachable";
+  | "unreachable"
+  | "proxy_unreachable"
+  | "no_answer"
+  | "connection_lost";
 
 /** What a diagnosis should find on a path that can be used. Paths that look alike from outside share one. */
 export type Trait =
@@ -100,7 +103,10 @@ export interface RunningNetwork {
   readonly proxy?: string;
   /** What runs the path, for the report: "built in", "mitmdump 12.2.1 from PATH", and so on. */
   readonly engine: string;
-  /** The path's own account of the requests that it has seen so far, finished or not. Empty if it only sees TCP. */
+  /**
+   * The path's own account of the requests that it has seen so far, finished or not. Empty if it only sees TCP.
+   * For nginx and the CONNECT proxies, it is the account of a relay just behind them.
+   */
   record(): Promise<readonly RecordedRequest[]>;
   /** How often an occasional fault, such as a cut, has struck. While it is 0, a run has not met the fault. */
   faultCount(): number;

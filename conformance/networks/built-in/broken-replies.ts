@@ -91,7 +91,7 @@ export const brokenReplyNetworks = [
   defineNetwork({
     name: "no-progress",
     description: "Delivers every request, and resets every reply before its first byte",
-    failure: "unreachable",
+    failure: "connection_lost",
     build: (site) => httpPath(site, { hook: dropReply }),
   }),
   defineNetwork({

@@ -159,7 +159,7 @@ export const connectionNetworks = [
   defineNetwork({
     name: "no-answer",
     description: "Accepts every connection and never sends a byte",
-    failure: "unreachable",
+    failure: "no_answer",
     async build(site) {
       const port = await site.expose(createServer((socket) => socket.resume()));
       return { url: site.urlAt(`http://${LOOPBACK}:${port}`) };

@@ -95,7 +95,7 @@ export const proxyNetworks = [
   defineNetwork({
     name: "proxy-down",
     description: "A proxy setting that names a port where nothing listens",
-    failure: "unreachable",
+    failure: "proxy_unreachable",
     build: async (site) => ({
       url: site.urlAt(`https://${HIDDEN_NAME}`),
       proxy: `http://${LOOPBACK}:${await closedPort(site)}`,
