@@ -12,7 +12,8 @@ export interface Sink {
   /** False while the connection is backed up. The carrier calls `drain` when that is over. */
   readonly writable: boolean;
   send(batch: Batch): void;
-  end(): void;
+  /** With an error, the request fails, and the client tries again after a pause. */
+  end(error?: TowlineError): void;
 }
 
 /** A session as the server's carriers see it. */
@@ -43,6 +44,9 @@ export class Hub extends Driver implements SessionPort {
   /** The chosen attachment's number. The attachment itself may be gone, or not yet here. */
   #downlink = 0;
   #expiresAt: number;
+  #draining = false;
+  /** Whether the downlink is still to get its first word of that. */
+  #drainingDue = false;
 
   constructor(options: DriverOptions) {
     super("server", options);
@@ -67,6 +71,13 @@ export class Hub extends Driver implements SessionPort {
   }
 
   drain(): void {
+    this.wake();
+  }
+
+  /** Tells the client to take new work to a new session (DRN-1). */
+  announceDraining(): void {
+    this.#draining = true;
+    this.#drainingDue = true;
     this.wake();
   }
 
@@ -103,6 +114,11 @@ export class Hub extends Driver implements SessionPort {
           batch ??= emptyBatch();
           batch.pong = attachment.ping;
           batch.sent = this.session.sent;
+        }
+        if (this.#draining && number === this.#downlink && (batch || this.#drainingDue)) {
+          this.#drainingDue = false;
+          batch ??= emptyBatch();
+          batch.draining = true;
         }
         if (!batch) break;
         if (sink.single) attachment.sink = undefined;

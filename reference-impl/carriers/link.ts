@@ -11,6 +11,9 @@ import { Standing } from "./standing.js";
 /** The head start that a carrier gets over the next one down. */
 const STAGGER_MS = 30;
 
+/** An attachment that breaks sooner than this has been of no use, even if it was proven. */
+const USEFUL_LIFE_MS = 150;
+
 /** Failures that trying again will not cure, on a path that has never worked. */
 const LASTING: ReadonlySet<ErrorCode> = new Set(["no_http2", "unimplemented", "proxy_auth_unsupported"]);
 
@@ -30,6 +33,8 @@ export interface LinkOptions extends DriverOptions {
   readonly status: (status: LinkStatus) => void;
   /** Called when connections that look open may be dead, so that pooled ones can be dropped. */
   readonly dropIdleConnections: () => void;
+  /** Called each time that the server says that it is draining (DRN-1). */
+  readonly draining?: () => void;
 }
 
 /** The client's side of a session: finds the best carrier that works, watches it, and replaces it (CAR-13 to LIV-5). */
@@ -165,6 +170,7 @@ export class Link extends Driver {
   #receive(attempt: Attempt, batch: Batch): void {
     const now = performance.now();
     const wasProven = attempt.proven;
+    if (batch.draining) this.#options.draining?.();
     const roundTripMs = batch.pong > 0 ? attempt.handlePong(batch.pong, now) : undefined;
     this.#progress.peerSent = Math.max(this.#progress.peerSent, batch.sent);
     if (this.#take(attempt, batch, now)) attempt.lifeAt = now;
@@ -230,6 +236,9 @@ export class Link extends Driver {
         FRAGMENT_BYTES,
       );
     }
+    // A cut that held nothing up, such as that of an idle connection, is no reason to back off.
+    const harmless = proven && !silent && this.#progress.stalledSince === Infinity;
+    if (harmless && now - attempt.startedAt > USEFUL_LIFE_MS) attempt.standing.progressed();
     this.#drop(attempt);
     attempt.standing.failed({ error, answered, proven, silent }, now);
     this.#select(now);

@@ -40,8 +40,8 @@ export class Client {
   readonly #onError: ErrorSink;
   readonly #toolOptions: ToolOptions;
   readonly #diffSenders = new Map<string, DiffSender>();
-  /** The live tasks of the current session, by the id of their channel. */
-  #tasks = new Map<number, Task>();
+  /** The live tasks of each session, by the id of their channel. */
+  readonly #tasks = new WeakMap<Session, Map<number, Task>>();
   #discarded = 0;
 
   private constructor(dialer: Dialer, options: ClientOptions) {
@@ -52,9 +52,10 @@ export class Client {
     this.#connection = new Connection({
       dialer,
       kinds: [KINDS.tool, ...this.#handlers.keys()],
-      accept: (channel) => this.#accept(channel),
+      accept: (channel, session) => this.#accept(channel, session),
+      awaits: (session) => [...this.#diffSenders.values()].some((sender) => sender.awaits(session)),
       opened: (session) => {
-        this.#tasks = new Map();
+        this.#tasks.set(session, new Map());
         for (const sender of this.#diffSenders.values()) sender.resume(session);
         for (const document of this.#documents) guarded(() => document.openOn(session), onError);
       },
@@ -112,8 +113,8 @@ export class Client {
       this.#open(KINDS.task, options.signal, (stream, session) => {
         const confirm = (): Promise<void> => this.#connection.confirm(session);
         const task = new Task(stream, prompt, { ...this.#toolOptions, ...options }, confirm);
-        const tasks = this.#tasks.set(stream.channel.id, task);
-        task.onEnd.add(() => tasks.delete(stream.channel.id));
+        const tasks = this.#tasks.get(session)?.set(stream.channel.id, task);
+        task.onEnd.add(() => tasks?.delete(stream.channel.id));
         return task;
       }),
     );
@@ -187,12 +188,12 @@ export class Client {
     });
   }
 
-  #accept(channel: Channel): void {
-    const tasks = this.#tasks;
+  #accept(channel: Channel, session: Session): void {
+    const tasks = this.#tasks.get(session);
     const handler = this.#handlers.get(channel.kind);
     if (handler) serveChannel(channel, (stream) => handler(stream, this), this.#onError);
     else if (channel.kind !== KINDS.tool) refuseKind(channel);
     else
-      serveChannel(channel, (stream) => serveToolCall(stream, ({ task }) => tasks.get(task)), this.#onError);
+      serveChannel(channel, (stream) => serveToolCall(stream, ({ task }) => tasks?.get(task)), this.#onError);
   }
 }

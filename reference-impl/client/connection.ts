@@ -2,9 +2,11 @@ import type { CarrierName } from "../carriers/carrier.js";
 import { Link, type LinkStatus } from "../carriers/link.js";
 import { Waiter } from "../exchanges/waiter.js";
 import type { Channel } from "../session/channel.js";
-import { asTowlineError, type ErrorCode, TowlineError } from "../session/errors.js";
+import { asTowlineError, TowlineError } from "../session/errors.js";
 import type { Session } from "../session/session.js";
 import type { Dialer, OpenedSession } from "./dialer.js";
+import { DrainingLinks } from "./draining-links.js";
+import { UNAVAILABLE_TRIES } from "./persist.js";
 
 /** What a status bar shows. */
 export interface ClientState {
@@ -24,41 +26,39 @@ export interface ClientState {
 export interface ConnectionOptions {
   readonly dialer: Dialer;
   readonly kinds: readonly string[];
-  readonly accept: (channel: Channel) => void;
+  readonly accept: (channel: Channel, session: Session) => void;
+  /** Whether an answer is still to come on one of the session's standing channels. */
+  readonly awaits: (session: Session) => boolean;
   /** Called with each new session, before any request that waits for one. */
   readonly opened: (session: Session) => void;
   readonly changed: (state: ClientState) => void;
 }
 
-/** Failures of `Open` that a busy or flaky path causes now and then, so that one of them is not reported. */
-const PASSING: ReadonlySet<ErrorCode> = new Set([
-  "connection_lost",
-  "http_error",
-  "unavailable",
-  "intercepted",
-  "token_expired",
-]);
-const OPEN_TRIES = 6;
-const MAX_RETRY_AFTER_MS = 5000;
 const FIRST_BACKOFF_MS = 25;
 const MAX_BACKOFF_MS = 30_000;
 /** A session that lasts this long clears the back-off between sessions. */
 const STEADY_MS = 10_000;
 
-/** Keeps a client in a session: opens the first, and another whenever one is lost (SES-22). */
+/** Spreads out the idle clients of a draining node. One with new work does not wait. */
+const MOVE_SPREAD_MS = 500;
+
+/** Keeps a client in a session: opens the first, and another whenever one is lost or drains (SES-22, DRN-3). */
 export class Connection {
   state: ClientState = { status: "connecting", failures: {} };
   readonly #options: ConnectionOptions;
   readonly #closing = new AbortController();
   readonly #waiter = new Waiter();
+  readonly #draining: DrainingLinks;
+  /** The link that takes new work. */
   #link: Link | undefined;
   #opening: Promise<Session> | undefined;
   #retry: ReturnType<typeof setTimeout> | undefined;
   #setbacks = 0;
-  #goodbye: Promise<void> | undefined;
+  #goodbye: Promise<unknown> | undefined;
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
+    this.#draining = new DrainingLinks(options.awaits);
   }
 
   /** The session, if there is one now. It may be between carriers. */
@@ -68,10 +68,14 @@ export class Connection {
 
   /** Opens the first session, and resolves once a carrier works. */
   async start(): Promise<void> {
-    const session = await this.ready();
-    while (this.state.status === "connecting" && !session.error) await this.#waiter.wait();
+    for (let tries = 1; this.state.status === "connecting"; tries++) {
+      if (tries > UNAVAILABLE_TRIES) throw new TowlineError("unavailable", "the server is stopping");
+      const session = await this.ready();
+      while (this.state.status === "connecting" && this.session === session) await this.#waiter.wait();
+      this.#closing.signal.throwIfAborted();
+      if (session.error && this.#link) throw session.error;
+    }
     this.#closing.signal.throwIfAborted();
-    if (session.error) throw session.error;
   }
 
   /** The session, after opening one if need be. */
@@ -87,13 +91,15 @@ export class Connection {
 
   /** Resolves when the server is known to still hold `session`, or when that is over (TOL-3). */
   async confirm(session: Session): Promise<void> {
-    while (this.session === session && !this.#link?.confirmed()) await this.#waiter.wait();
+    const link = this.#link?.session === session ? this.#link : this.#draining.find(session);
+    while (link && !session.error && !link.confirmed()) await this.#waiter.wait();
   }
 
   async close(reason: unknown = new TowlineError("closed", "the client is closed")): Promise<void> {
     this.#closing.abort(reason);
     clearTimeout(this.#retry);
     this.#link?.close();
+    this.#draining.close();
     this.#setState({ status: "closed", failures: {} });
     await this.#goodbye;
     this.#options.dialer.close();
@@ -101,24 +107,16 @@ export class Connection {
 
   async #open(): Promise<Session> {
     const { signal } = this.#closing;
-    for (let tries = 1; ; tries++) {
+    signal.throwIfAborted();
+    try {
+      const opened = await this.#options.dialer.open(this.#options.kinds, signal);
       signal.throwIfAborted();
-      try {
-        const opened = await this.#options.dialer.open(this.#options.kinds, signal);
-        signal.throwIfAborted();
-        return this.#adopt(opened);
-      } catch (thrown) {
-        signal.throwIfAborted();
-        const error = asTowlineError(thrown, "internal");
-        const waitMs = error.retryAfterMs ?? (tries === 1 ? 0 : FIRST_BACKOFF_MS * 2 ** (tries - 1));
-        const passing = PASSING.has(error.code) || error.retryAfterMs !== undefined;
-        if (!passing || tries === OPEN_TRIES || waitMs > MAX_RETRY_AFTER_MS) {
-          this.#lost(error);
-          throw error;
-        }
-        this.#retry = setTimeout(() => this.#waiter.wake(), waitMs);
-        await this.#waiter.wait();
-      }
+      return this.#adopt(opened);
+    } catch (thrown) {
+      signal.throwIfAborted();
+      const error = asTowlineError(thrown, "internal");
+      this.#lost(error);
+      throw error;
     }
   }
 
@@ -127,14 +125,25 @@ export class Connection {
     const openedAt = performance.now();
     const link: Link = new Link({
       ...opened,
-      accept,
+      accept: (channel) => accept(channel, link.session),
       dropIdleConnections: () => dialer.dropIdleConnections(),
-      status: (status) => this.#linkChanged(status),
+      status: (status) => (this.#link === link ? this.#linkChanged(status) : this.#waiter.wake()),
+      draining: () => {
+        if (this.#link !== link) return;
+        if (performance.now() - openedAt > STEADY_MS) this.#setbacks = 0;
+        this.#link = undefined;
+        this.#draining.add(link);
+        this.#waiter.wake();
+        if (this.state.status !== "connecting") this.#reopenLater(Math.random() * MOVE_SPREAD_MS);
+      },
       closed: (error) => {
         const pointless = link.session.closedByPeer || error.code === "unauthenticated";
-        if (!pointless) this.#goodbye = opened.sayGoodbye(link.session.closeBatch());
+        const goodbye = pointless ? undefined : opened.sayGoodbye(link.session.closeBatch());
+        this.#goodbye = this.#goodbye?.then(() => goodbye) ?? goodbye;
+        this.#waiter.wake();
+        if (this.#link !== link) return;
         if (performance.now() - openedAt > STEADY_MS) this.#setbacks = 0;
-        if (this.#link === link && !this.#opening) this.#lost(error);
+        if (!this.#opening) this.#lost(error);
       },
     });
     this.#link = link;
@@ -156,10 +165,14 @@ export class Connection {
     // Asking for tokens in a loop could open one sign-in window after another.
     const retrying = error.code !== "unauthenticated";
     this.#setState({ status: retrying ? "reconnecting" : "disconnected", failures: {}, error });
-    if (!retrying || this.#closing.signal.aborted) return;
+    if (retrying) this.#reopenLater(0);
+  }
+
+  #reopenLater(extraMs: number): void {
+    if (this.#closing.signal.aborted) return;
     const waitMs =
       Math.min(FIRST_BACKOFF_MS * 3 ** this.#setbacks++, MAX_BACKOFF_MS) * (0.5 + Math.random() / 2);
-    this.#retry = setTimeout(() => this.ready().catch(() => {}), waitMs);
+    this.#retry = setTimeout(() => this.ready().catch(() => {}), waitMs + extraMs);
   }
 
   #setState(state: ClientState): void {

@@ -54,6 +54,8 @@ export class SyncedDocument implements EditorDocument {
   readonly #options: DocumentOptions;
   readonly #unsubscribe: () => void;
   #opening: Opening | undefined;
+  /** The opening on a draining session, where a completion may still be running. */
+  #former: Opening | undefined;
   #completion: Completion | undefined;
   #closed = false;
 
@@ -71,6 +73,9 @@ export class SyncedDocument implements EditorDocument {
     const opening: Opening = new Opening(session, this.#buffer, (body) =>
       guarded(() => this.#pushed(opening, body), this.#host.onError),
     );
+    this.#former?.close();
+    this.#former = this.#opening?.open && this.#completion?.settled === false ? this.#opening : undefined;
+    if (!this.#former) this.#opening?.close();
     this.#opening = opening;
     return opening;
   }
@@ -102,6 +107,7 @@ export class SyncedDocument implements EditorDocument {
     this.#closed = true;
     this.#unsubscribe();
     this.#completion?.giveUp();
+    this.#former?.close();
     this.#opening?.close();
     this.#host.closed(this);
   }

@@ -14,6 +14,7 @@ export class ChannelStream implements AsyncIterable<Uint8Array> {
   cancelled: { readonly reason: unknown } | undefined;
   readonly #abort = new AbortController();
   readonly #release: () => void;
+  #ignoring = false;
 
   /** `signal` cancels a channel that this end opened. */
   constructor(channel: Channel, signal?: AbortSignal) {
@@ -23,6 +24,7 @@ export class ChannelStream implements AsyncIterable<Uint8Array> {
     this.#release = () => signal?.removeEventListener("abort", cancel);
     channel.observer = () => {
       if (channel.error) this.#abort.abort(channel.error);
+      if (this.#ignoring) while (channel.read());
       this.waiter.wake();
     };
   }
@@ -79,6 +81,14 @@ export class ChannelStream implements AsyncIterable<Uint8Array> {
     const request = await this.receive(schema);
     if (!request)
       throw new TowlineError("invalid_argument", `the channel was finished without a ${schema.name}`);
+    return request;
+  }
+
+  /** The same, where the exchange has no other message from the opener. Any that come are dropped, not held. */
+  async onlyRequest<D extends DescMessage>(schema: D): Promise<MessageShape<D>> {
+    const request = await this.request(schema);
+    this.#ignoring = true;
+    while (this.channel.read());
     return request;
   }
 

@@ -66,6 +66,7 @@ export function createHandler({
     await serve(request, response, {
       maxBodyBytes,
       expiresAt,
+      holding() {},
       open: (message) => sessions.open(principal.id, message),
       find: (key) => sessions.find(principal.id, key),
     });

@@ -49,7 +49,24 @@ export function emptyBatch(): Batch {
     sent: 0,
     choice: 0,
     close: undefined,
+    draining: false,
   };
+}
+
+/** The weight of a batch's frames. */
+export function weighFrames({ frames }: Batch): number {
+  let weight = 0;
+  for (const { body } of frames) weight += weigh(body);
+  return weight;
+}
+
+const MIN_PART_BYTES = 16 * 1024;
+
+/** Adds to the parts of an unfinished body. Short ones are merged, or a trickle would cost an object for each byte. */
+export function gather(parts: Uint8Array[], bytes: Uint8Array): void {
+  const last = parts.at(-1);
+  if (!last || last.length >= MIN_PART_BYTES) parts.push(bytes);
+  else parts[parts.length - 1] = joinBytes([last, bytes], last.length + bytes.length);
 }
 
 /** Joins byte arrays whose lengths add up to `length`. */

@@ -9,6 +9,9 @@ export type Role = "client" | "server";
 
 const MAX_KIND_BYTES = 128;
 const MAX_CHANNEL_ID = 2 ** 32 - 1;
+/** About what a channel with its exchange, and an unread message, take in memory beside their content. */
+const CHANNEL_BYTES = 2048;
+const MESSAGE_BYTES = 200;
 
 /** A session's channels, and the signals that concern them. It sees frames once and in order. */
 export class ChannelTable implements ChannelOwner {
@@ -52,6 +55,13 @@ export class ChannelTable implements ChannelOwner {
   /** Whether any exchange is under way, as opposed to standing open. */
   get busy(): boolean {
     return this.#channels.size > this.#standingCount || this.hasUnanswered;
+  }
+
+  get footprint(): number {
+    let bytes = 0;
+    for (const { inflow, outflow } of this.#channels.values())
+      bytes += CHANNEL_BYTES + inflow.heldBytes + inflow.count * MESSAGE_BYTES + outflow.queuedBytes;
+    return bytes;
   }
 
   get hasUnanswered(): boolean {

@@ -10,6 +10,8 @@ const HIGH_WATER_BYTES = 128 * 1024;
 /** What a channel needs of its session. */
 export interface ChannelOwner {
   readonly terms: Terms;
+  /** About how much memory all its channels hold. It walks them, so it is not for every message. */
+  readonly footprint: number;
   /** The channel's outflow has changed. */
   schedule(channel: Channel): void;
   /** The channel's observer should be called. */

@@ -6,6 +6,7 @@ import {
   toBinary,
   toJsonString,
 } from "@bufbuild/protobuf";
+import { hasTooManyEntries, hasTooManyValues } from "./entries.js";
 import { messageOf, TowlineError } from "./errors.js";
 
 const encoder = new TextEncoder();
@@ -15,15 +16,22 @@ export function encode<D extends DescMessage>(schema: D, message: MessageShape<D
   return json ? encoder.encode(toJsonString(schema, message)) : toBinary(schema, message);
 }
 
-/** Throws `invalid_argument` for bytes that are not such a message. Unknown fields are dropped (VER-3). */
+/**
+ * Throws `invalid_argument` for bytes that are not such a message, and `resource_exhausted` for one with too many
+ * entries (LIM-8). Unknown fields are dropped (VER-3).
+ */
 export function decode<D extends DescMessage>(schema: D, bytes: Uint8Array, json = false): MessageShape<D> {
   try {
-    return json
-      ? fromJsonString(schema, decoder.decode(bytes), { ignoreUnknownFields: true })
-      : fromBinary(schema, bytes, { readUnknownFields: false });
+    if (json) {
+      const text = decoder.decode(bytes);
+      if (!hasTooManyValues(text)) return fromJsonString(schema, text, { ignoreUnknownFields: true });
+    } else if (!hasTooManyEntries(schema, bytes)) {
+      return fromBinary(schema, bytes, { readUnknownFields: false });
+    }
   } catch (cause) {
     throw new TowlineError("invalid_argument", `a ${schema.name} is malformed: ${messageOf(cause)}`, {
       cause,
     });
   }
+  throw new TowlineError("resource_exhausted", `a ${schema.name} has too many entries`);
 }

@@ -3,6 +3,10 @@ import { TowlineError } from "./errors.js";
 import { Fifo } from "./fifo.js";
 import type { Limits } from "./terms.js";
 
+/** How much more than itself a message may keep alive: if it is next to be read, and if it waits behind others. */
+const NEXT_SLACK_BYTES = 64 * 1024;
+const WAITING_SLACK_BYTES = 256;
+
 /** The receiving half of a channel: joins fragments, holds messages until they are read, and grants credit. */
 export class Inflow {
   /** The weight of the unfinished message and of the unread ones. */
@@ -42,7 +46,7 @@ export class Inflow {
       throw new TowlineError("resource_exhausted", `a message is longer than max_message_bytes, ${limit}`);
     }
     this.heldBytes += bytes.length;
-    const message = last && !this.#partial ? bytes : this.#append(bytes, length);
+    const message = last && !this.#partial ? this.#own(bytes) : this.#append(bytes, length);
     if (!last) return;
     this.#partial = undefined;
     this.#partialBytes = 0;
@@ -78,6 +82,12 @@ export class Inflow {
     this.dropUnfinished();
     this.#messages.clear();
     this.heldBytes = 0;
+  }
+
+  /** A frame's bytes are a view, which keeps its whole batch alive for as long as it is unread. */
+  #own(bytes: Uint8Array): Uint8Array {
+    const slack = this.#messages.length === 0 ? NEXT_SLACK_BYTES : WAITING_SLACK_BYTES;
+    return bytes.buffer.byteLength > 2 * bytes.length + slack ? new Uint8Array(bytes) : bytes;
   }
 
   #append(bytes: Uint8Array, length: number): Uint8Array {

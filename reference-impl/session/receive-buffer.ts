@@ -4,6 +4,8 @@ import { TowlineError } from "./errors.js";
 import type { Terms } from "./terms.js";
 
 const PROMPT_ACK_BYTES = 8 * 1024;
+/** An empty frame takes ten times its weight in memory. The sender repeats those that are dropped (SES-7). */
+const MAX_EARLY_FRAMES = 4096;
 
 /** Puts frames back in order, drops repeats, and says when to acknowledge (SES-5 to SES-10). */
 export class ReceiveBuffer {
@@ -21,6 +23,10 @@ export class ReceiveBuffer {
   constructor(terms: Terms, deliver: (frame: Frame) => void) {
     this.#terms = terms;
     this.#deliver = deliver;
+  }
+
+  get earlyBytes(): number {
+    return this.#earlyBytes;
   }
 
   handle(frame: Frame, now: number): void {
@@ -52,6 +58,7 @@ export class ReceiveBuffer {
   #hold(frame: Frame): void {
     const weight = weigh(frame.body);
     this.#early ??= new Map();
+    if (this.#early.size === MAX_EARLY_FRAMES) return;
     if (this.#early.has(frame.sequence) || this.#earlyBytes + weight > this.#terms.limits.windowBytes) return;
     // A copy, because the frame's bytes are a view that would keep its whole batch alive.
     this.#early.set(frame.sequence, { ...frame, $unknown: undefined, body: detach(frame.body) });

@@ -65,6 +65,11 @@ export class Session {
     return this.#table.size;
   }
 
+  /** About how much memory its messages and frames hold, in both directions. It walks the channels. */
+  get footprint(): number {
+    return this.#table.footprint + this.#incoming.earlyBytes + this.#outgoing.keptBytes;
+  }
+
   /** Whether we await anything from the peer. */
   get busy(): boolean {
     return this.sent > this.acked || this.#table.busy;

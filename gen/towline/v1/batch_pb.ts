@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file towline/v1/batch.proto.
  */
 export const file_towline_v1_batch: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0b3dsaW5lL3YxL2JhdGNoLnByb3RvEgp0b3dsaW5lLnYxItsBCgVCYXRjaBIhCgZmcmFtZXMYASADKAsyES50b3dsaW5lLnYxLkZyYW1lEgsKA2FjaxgCIAEoDRIjCgdjcmVkaXRzGAMgAygLMhIudG93bGluZS52MS5DcmVkaXQSDwoHYmxvY2tlZBgEIAMoDRIPCgdjYW5jZWxzGAUgAygNEgwKBHBpbmcYBiABKA0SDAoEcG9uZxgHIAEoDRIMCgRzZW50GAggASgNEg4KBmNob2ljZRgJIAEoDRIhCgVjbG9zZRgKIAEoCzISLnRvd2xpbmUudjEuU3RhdHVzIscBCgVGcmFtZRIQCghzZXF1ZW5jZRgBIAEoDRIPCgdjaGFubmVsGAIgASgNEhEKB21lc3NhZ2UYAyABKAxIABISCghmcmFnbWVudBgEIAEoDEgAEiMKBG9wZW4YBSABKAsyEy50b3dsaW5lLnYxLk9wZW5pbmdIABIkCgZmaW5pc2gYBiABKAsyEi50b3dsaW5lLnYxLkZpbmlzaEgAEiEKA2VuZBgHIAEoCzISLnRvd2xpbmUudjEuU3RhdHVzSABCBgoEYm9keSIXCgdPcGVuaW5nEgwKBGtpbmQYASABKAkiCAoGRmluaXNoIi4KBkNyZWRpdBIPCgdjaGFubmVsGAEgASgNEhMKC2xpbWl0X2J5dGVzGAIgASgEYgZwcm90bzM", [file_towline_v1_status]);
+  fileDesc("ChZ0b3dsaW5lL3YxL2JhdGNoLnByb3RvEgp0b3dsaW5lLnYxIu0BCgVCYXRjaBIhCgZmcmFtZXMYASADKAsyES50b3dsaW5lLnYxLkZyYW1lEgsKA2FjaxgCIAEoDRIjCgdjcmVkaXRzGAMgAygLMhIudG93bGluZS52MS5DcmVkaXQSDwoHYmxvY2tlZBgEIAMoDRIPCgdjYW5jZWxzGAUgAygNEgwKBHBpbmcYBiABKA0SDAoEcG9uZxgHIAEoDRIMCgRzZW50GAggASgNEg4KBmNob2ljZRgJIAEoDRIhCgVjbG9zZRgKIAEoCzISLnRvd2xpbmUudjEuU3RhdHVzEhAKCGRyYWluaW5nGAsgASgIIscBCgVGcmFtZRIQCghzZXF1ZW5jZRgBIAEoDRIPCgdjaGFubmVsGAIgASgNEhEKB21lc3NhZ2UYAyABKAxIABISCghmcmFnbWVudBgEIAEoDEgAEiMKBG9wZW4YBSABKAsyEy50b3dsaW5lLnYxLk9wZW5pbmdIABIkCgZmaW5pc2gYBiABKAsyEi50b3dsaW5lLnYxLkZpbmlzaEgAEiEKA2VuZBgHIAEoCzISLnRvd2xpbmUudjEuU3RhdHVzSABCBgoEYm9keSIXCgdPcGVuaW5nEgwKBGtpbmQYASABKAkiCAoGRmluaXNoIi4KBkNyZWRpdBIPCgdjaGFubmVsGAEgASgNEhMKC2xpbWl0X2J5dGVzGAIgASgEYgZwcm90bzM", [file_towline_v1_status]);
 
 /**
  * What a carrier moves: any number of frames and signals. Every field but `frames` is a signal.
@@ -90,6 +90,13 @@ export type Batch = Message<"towline.v1.Batch"> & {
    * @generated from field: towline.v1.Status close = 10;
    */
   close?: Status | undefined;
+
+  /**
+   * Server only: the server will stop soon, so new work belongs in a new session. Once true, it stays true.
+   *
+   * @generated from field: bool draining = 11;
+   */
+  draining: boolean;
 };
 
 /**

@@ -1,4 +1,4 @@
-import { joinBytes } from "../../session/batch.js";
+import { gather, joinBytes } from "../../session/batch.js";
 import { TowlineError } from "../../session/errors.js";
 
 // gRPC and the Connect protocol frame a stream alike: a byte of flags, a 32-bit length, then the message.
@@ -19,18 +19,21 @@ export function envelope(message: Uint8Array, flags = 0): Uint8Array {
   return bytes;
 }
 
-/** Returns a function that takes a stream's bytes, split anywhere, and passes on the messages in its envelopes. */
+/**
+ * Returns a function that takes a stream's bytes, split anywhere, and passes on the messages in its envelopes. It
+ * returns how much it holds of an unfinished one.
+ */
 export function envelopeReader(
   maxBytes: number,
   receive: (message: Uint8Array, flags: number) => void,
-): (bytes: Uint8Array) => void {
+): (bytes: Uint8Array) => number {
   let parts: Uint8Array[] = [];
   let heldBytes = 0;
   let neededBytes = HEADER_BYTES;
   return (chunk) => {
-    parts.push(chunk);
+    gather(parts, chunk);
     heldBytes += chunk.length;
-    if (heldBytes < neededBytes) return;
+    if (heldBytes < neededBytes) return heldBytes;
     const bytes = joinBytes(parts, heldBytes);
     let offset = 0;
     for (neededBytes = HEADER_BYTES; bytes.length - offset >= HEADER_BYTES; neededBytes = HEADER_BYTES) {
@@ -52,6 +55,7 @@ export function envelopeReader(
     }
     heldBytes = bytes.length - offset;
     parts = heldBytes > 0 ? [bytes.subarray(offset)] : [];
+    return heldBytes;
   };
 }
 

@@ -50,9 +50,12 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
     endReply(request, response, error);
     joined?.sink.end();
   };
+  let heldBytes = 0;
   request.on("data", (bytes: Uint8Array) => {
     try {
-      if (!response.writableEnded) read(bytes);
+      const held = response.writableEnded ? heldBytes : read(bytes);
+      if (held !== heldBytes) caller.holding(held);
+      heldBytes = held;
     } catch (error) {
       end(asTowlineError(error, "internal"));
     }

@@ -12,6 +12,8 @@ export interface Caller {
   readonly maxBodyBytes: number;
   /** When the request's token expires, in milliseconds since the epoch. */
   readonly expiresAt: number | undefined;
+  /** Says how much of an unfinished message a stream holds, whenever that changes. */
+  holding(bytes: number): void;
   open(request: OpenRequest): OpenResponse;
   /** The caller's session with this key, or a stand-in that says that it is lost. */
   find(key: SessionKey | undefined): FoundSession;

@@ -1,4 +1,5 @@
 import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
+import { gather } from "../../session/batch.js";
 import { decode } from "../../session/codec.js";
 import { TowlineError } from "../../session/errors.js";
 import { envelopeReader } from "../duplex/envelope.js";
@@ -19,9 +20,9 @@ function readBody(request: NodeRequest, maxBytes: number): Promise<Uint8Array> {
     request.on("data", (part: Uint8Array) => {
       length += part.length;
       if (length > maxBytes) refuse();
-      else parts.push(part);
+      else gather(parts, part);
     });
-    request.on("end", () => resolve(Buffer.concat(parts)));
+    request.on("end", () => resolve(Buffer.concat(parts.splice(0))));
     request.on("close", () => {
       if (!request.readableEnded) reject(new TowlineError("invalid_argument", "the request was cut short"));
     });

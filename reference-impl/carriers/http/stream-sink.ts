@@ -1,5 +1,6 @@
 import type { Writable } from "node:stream";
 import type { Batch } from "../../../gen/towline/v1/batch_pb.js";
+import type { TowlineError } from "../../session/errors.js";
 import { MAX_DELAY_MS } from "../driver.js";
 import type { SessionPort, Sink } from "../hub.js";
 import { endReply, type NodeRequest, type NodeResponse } from "./reply.js";
@@ -36,9 +37,9 @@ export function attachStream({
     send(next: Batch): void {
       if (!body.writableEnded) sink.writable = body.write(encode(next));
     },
-    end(): void {
+    end(error?: TowlineError): void {
       detach();
-      endReply(request, response);
+      endReply(request, response, error);
     },
   };
   const expiry = expiresAt && setTimeout(sink.end, Math.min(expiresAt - Date.now(), MAX_DELAY_MS));

@@ -3,7 +3,7 @@ import type { Batch } from "../../../gen/towline/v1/batch_pb.js";
 import { PollRequestSchema, PollResponseSchema } from "../../../gen/towline/v1/session_pb.js";
 import { emptyBatch } from "../../session/batch.js";
 import { type Caller, sessionOf } from "../http/caller.js";
-import { type NodeRequest, type NodeResponse, sendReply } from "../http/reply.js";
+import { endReply, type NodeRequest, type NodeResponse, sendReply } from "../http/reply.js";
 import { readRequest } from "../http/request.js";
 import type { Sink } from "../hub.js";
 
@@ -19,7 +19,12 @@ export async function servePoll(request: NodeRequest, response: NodeResponse, ca
     detach();
     sendReply(request, response, PollResponseSchema, { $typeName: "towline.v1.PollResponse", batch });
   };
-  const sink: Sink = { single: true, writable: true, send, end: () => send(emptyBatch()) };
+  const end: Sink["end"] = (error) => {
+    if (!error) return send(emptyBatch());
+    detach();
+    endReply(request, response, error);
+  };
+  const sink: Sink = { single: true, writable: true, send, end };
   const timer = setTimeout(sink.end, Math.min(pollHoldMs, (caller.expiresAt ?? Infinity) - Date.now()));
   (response as Writable).on("close", detach);
   port.attach(message.attachment, sink, message.batch);

@@ -35,6 +35,8 @@ export interface CompletionRequest {
 export interface CompletionService {
   readonly queue: WorkQueue;
   readonly onError: ErrorSink;
+  /** Puts the work in its exchange's trace context, since it may start from another's call stack. */
+  readonly bind?: ((work: () => Promise<void>) => () => Promise<void>) | undefined;
   mirror(opening: number): Mirror | undefined;
   produce(request: CompletionRequest): Tokens | Promise<Tokens>;
 }
@@ -98,7 +100,8 @@ export class CompletionJob {
         this.#end("invalid_argument", "the range is outside the text, or splits a surrogate pair");
       } else {
         this.#state = "queued";
-        this.#job = () => this.#run(document, range);
+        const work = (): Promise<void> => this.#run(document, range);
+        this.#job = this.#service.bind?.(work) ?? work;
         this.#service.queue.add(this.#job, priority === Priority.BACKGROUND);
       }
     }

@@ -121,6 +121,8 @@ export class Completion {
     if (!anchor) throw new TowlineError("invalid_argument", "the agent's first response has no anchor");
     const chunks = response.chunks ? this.#chunks.read(response.chunks) : [];
     this.#text += response.chunks?.text ?? "";
+    if (this.#text.length > opening.session.terms.limits.maxMessageBytes)
+      throw new TowlineError("resource_exhausted", "the completion is longer than max_message_bytes");
     const { onChunk } = this.#options;
     // With nothing to show yet, the live buffer is read only once, at the end.
     if (onChunk ? !opening.isFresh(anchor) : anchor.version !== opening.version) this.#discard();

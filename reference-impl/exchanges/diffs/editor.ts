@@ -20,6 +20,7 @@ export class DiffSender {
   /** By id, in the order in which they were applied. */
   readonly #unanswered = new Map<string, Unanswered>();
   #channel: Channel | undefined;
+  #session: Session | undefined;
   #retry: ReturnType<typeof setTimeout> | undefined;
 
   constructor(workspace: string) {
@@ -38,9 +39,22 @@ export class DiffSender {
     });
   }
 
-  /** Sends whatever is unanswered on a new channel, unless one is open. */
+  /** Whether an answer is still to come on `session`. */
+  awaits(session: Session): boolean {
+    return this.#session === session && this.#channel?.closed === false && this.#unanswered.size > 0;
+  }
+
+  /**
+   * Sends whatever is unanswered on a new channel, unless one is open on this session. A draining server may still be
+   * recording the same diffs, and as both get them in one order, the log has that order (DRN-4).
+   */
   resume(session: Session): void {
     clearTimeout(this.#retry);
+    if (this.#session !== session) {
+      this.#channel?.cancel();
+      this.#channel = undefined;
+      this.#session = session;
+    }
     if (this.#unanswered.size === 0 || session.error || this.#channel?.closed === false) return;
     try {
       const channel = session.open(KINDS.diffs, { standing: true });

@@ -7,6 +7,7 @@ import {
 } from "../../../gen/towline/v1/document_pb.js";
 import type { Anchor } from "../../../gen/towline/v1/text_pb.js";
 import type { Channel } from "../../session/channel.js";
+import { MAX_ENTRIES } from "../../session/entries.js";
 import { asTowlineError, TowlineError } from "../../session/errors.js";
 import type { Session } from "../../session/session.js";
 import { KINDS } from "../kinds.js";
@@ -29,6 +30,8 @@ export class Opening implements Revision {
   rope = Rope.of("");
   readonly #channel: Channel;
   #snapshotVersion = 0;
+  /** A `resync` that waits for the backlog to leave, so that a flood of them queues one snapshot and not one each. */
+  #resyncVersion = 0;
   /** The buffer's text when it was last seen to equal the rope. Comparing a string with itself is free. */
   #verified: string | undefined;
 
@@ -44,6 +47,7 @@ export class Opening implements Revision {
         if (body.case === "resync") this.#resync(body.value.version);
         else if (body.case) pushed(body);
       }
+      if (this.#resyncVersion > 0) this.#resync(this.#resyncVersion);
     };
     this.#snapshot(text);
   }
@@ -67,7 +71,7 @@ export class Opening implements Revision {
     const ordered = edits.length > 1 ? edits.toSorted((a, b) => a.start - b.start || a.end - b.end) : edits;
     const rope = applyEdits(this.rope, ordered);
     this.#verified = undefined;
-    if (!rope) {
+    if (!rope || edits.length >= MAX_ENTRIES / 2) {
       this.#snapshot(this.buffer.getText());
       return;
     }
@@ -107,6 +111,8 @@ export class Opening implements Revision {
 
   #resync(version: number): void {
     if (!this.open || this.#snapshotVersion > version) return;
+    this.#resyncVersion = this.#channel.writable ? 0 : Math.min(version, this.version);
+    if (this.#resyncVersion > 0) return;
     try {
       this.#snapshot(this.buffer.getText());
     } catch (error) {

@@ -1,5 +1,6 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { TaskRequestSchema, TaskResponseSchema, type ToolOffer } from "../../../gen/towline/v1/task_pb.js";
+import { hasTooManyValues } from "../../session/entries.js";
 import { TowlineError } from "../../session/errors.js";
 import type { Session } from "../../session/session.js";
 import { KINDS } from "../kinds.js";
@@ -48,7 +49,9 @@ export async function serveTask(
   handle: (request: TaskRequest) => void | Promise<void>,
 ): Promise<void> {
   const { channel, signal } = stream;
-  const { prompt, turns, tools } = await stream.request(TaskRequestSchema);
+  const { prompt, turns, tools } = await stream.onlyRequest(TaskRequestSchema);
+  if (hasTooManyValues(tools.map((tool) => tool.inputSchemaJson).join("")))
+    throw new TowlineError("resource_exhausted", "the tools' schemas have too many entries");
   const writer = new TokenSender(channel, stream.waiter, (value) =>
     sendMessage(channel, TaskResponseSchema, {
       $typeName: "towline.v1.TaskResponse",

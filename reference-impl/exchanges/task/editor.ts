@@ -5,12 +5,15 @@ import { ChunkReader } from "../chunks.js";
 import { readMessage, sendMessage } from "../messages.js";
 import type { ChannelStream } from "../stream.js";
 import type { LiveTask, ToolEvent } from "../tool/editor.js";
-import type { Approve, Tool } from "../tool/tool.js";
+import type { Approve, Tool, ToolCall } from "../tool/tool.js";
 import { Waiter } from "../waiter.js";
 import type { Turn, Validation } from "./task.js";
 
 /** How many tool events may wait for a slow reader before the tools are made to wait too. */
 const MAX_WAITING_EVENTS = 1024;
+/** How long the arguments of calls that are running or unread may be together, and what each counts for beside them. */
+const MAX_CALL_UNITS = 2 ** 25;
+const CALL_UNITS = 8192;
 
 export type TaskEvent =
   | { readonly type: "text"; readonly text: string }
@@ -43,6 +46,8 @@ export class Task implements LiveTask {
   /** Each with the number of the agent's messages that had arrived before it. */
   readonly #toolEvents = new Fifo<{ readonly after: number; readonly event: ToolEvent }>();
   readonly #room = new Waiter();
+  #calls: Map<ToolCall, number> | undefined;
+  #callUnits = 0;
   #messagesRead = 0;
   #texts: readonly string[] = [];
   #textsRead = 0;
@@ -80,6 +85,14 @@ export class Task implements LiveTask {
     return !this.#stream.channel.closed;
   }
 
+  admit(call: ToolCall, units: number): void {
+    if (this.#callUnits + units > MAX_CALL_UNITS)
+      throw new TowlineError("resource_exhausted", "too many of the task's tool calls are under way");
+    this.#calls ??= new Map();
+    this.#calls.set(call, units + CALL_UNITS);
+    this.#callUnits += units + CALL_UNITS;
+  }
+
   async report(event: ToolEvent): Promise<void> {
     this.#toolEvents.push({ after: this.#messagesRead + this.#stream.channel.inflow.count, event });
     this.#stream.waiter.wake();
@@ -93,8 +106,7 @@ export class Task implements LiveTask {
       if (this.#textsRead < this.#texts.length)
         return { type: "text", text: this.#texts[this.#textsRead++] as string };
       if ((this.#toolEvents.at(0)?.after ?? Infinity) <= this.#messagesRead) {
-        this.#room.wake();
-        return this.#toolEvents.shift()?.event;
+        return this.#takeToolEvent();
       }
       const response = readMessage(this.#stream.channel, TaskResponseSchema);
       if (!response) return undefined;
@@ -115,6 +127,16 @@ export class Task implements LiveTask {
 
   abandon(): void {
     this.#stream.abandon();
+  }
+
+  #takeToolEvent(): ToolEvent | undefined {
+    this.#room.wake();
+    const event = this.#toolEvents.shift()?.event;
+    if (event?.stage === "done") {
+      this.#callUnits -= this.#calls?.get(event.call) ?? 0;
+      this.#calls?.delete(event.call);
+    }
+    return event;
   }
 
   #unpack({ body }: TaskResponse): TaskEvent | undefined {

@@ -5,7 +5,8 @@ import {
   ToolStage,
 } from "../../../gen/towline/v1/tool_pb.js";
 import type { Channel } from "../../session/channel.js";
-import { messageOf } from "../../session/errors.js";
+import { hasTooManyValues } from "../../session/entries.js";
+import { messageOf, TowlineError } from "../../session/errors.js";
 import { ChunkWriter } from "../chunks.js";
 import { sendMessage } from "../messages.js";
 import type { ChannelStream } from "../stream.js";
@@ -13,6 +14,8 @@ import { type Approve, OUTCOMES, parseObject, type Tool, type ToolCall, type Too
 
 /** How long a tool has to stop once it has been told to, before its outcome counts as unknown. */
 const STOP_GRACE_MS = 5000;
+/** How far past `max_held_bytes` a session may be before results lose their text. */
+const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** A step of one call, for the editor's user to see. */
@@ -31,6 +34,8 @@ export interface LiveTask {
   readonly onEnd: Set<() => void>;
   /** Resolves when the server is known to still hold the session (TOL-3). */
   confirm(): Promise<void>;
+  /** Counts a call of this length until its last event has been read. Throws if the task holds too many. */
+  admit(call: ToolCall, units: number): void;
   /** Resolves when the task's reader has room for more. */
   report(event: ToolEvent): Promise<void>;
 }
@@ -150,6 +155,8 @@ function sendResult(channel: Channel, { outcome, text }: ToolResult): void {
       body: { case: "result", value: { outcome: OUTCOMES[outcome], text: said } },
     });
   try {
+    if (channel.owner.footprint > channel.owner.terms.limits.maxHeldBytes + MAX_BACKLOG_BYTES)
+      throw new Error("the agent is not taking the earlier ones");
     send(text);
   } catch (error) {
     // The tool has run, so the agent has to learn its outcome even if it cannot have its answer.
@@ -161,10 +168,13 @@ export async function serveToolCall(
   stream: ChannelStream,
   taskOf: (request: ToolRequest) => LiveTask | undefined,
 ): Promise<void> {
-  const request = await stream.request(ToolRequestSchema);
+  const request = await stream.onlyRequest(ToolRequestSchema);
+  if (hasTooManyValues(request.argumentsJson))
+    throw new TowlineError("resource_exhausted", "the call's arguments have too many entries");
   const task = taskOf(request);
   const input = parseObject(request.argumentsJson);
   const call = { id: stream.channel.id, name: request.name, input: input ?? {} };
+  task?.admit(call, request.name.length + request.argumentsJson.length);
   const result = task
     ? await new Call(stream, task, call).serve(request.timeoutMs, input !== undefined)
     : CANCELLED;
