@@ -1,0 +1,203 @@
+import http from "node:http";
+import http2 from "node:http2";
+import net from "node:net";
+import { buffer } from "node:stream/consumers";
+import { Code as CallCode, ConnectError, type ConnectRouter } from "@connectrpc/connect";
+import { connectNodeAdapter } from "@connectrpc/connect-node";
+import { type Batch, BatchSchema } from "../../gen/towline/v1/batch_pb.js";
+import {
+  AppendRequestSchema,
+  type DuplexRequest,
+  EventsRequestSchema,
+  type SessionKey,
+  SessionService,
+} from "../../gen/towline/v1/session_pb.js";
+import { Code } from "../../gen/towline/v1/status_pb.js";
+import { Violation } from "../watch.js";
+import { Host, type HostOptions } from "./host.js";
+import { batchOf, decode, encode, SERVICE_PATH } from "./wire.js";
+
+type Request = http.IncomingMessage | http2.Http2ServerRequest;
+type Response = http.ServerResponse | http2.Http2ServerResponse;
+
+const LOST = batchOf({ close: { code: Code.SESSION_LOST } });
+
+/** The server that a client under test talks to: HTTP/1.1 and HTTP/2 on one port, one session at a time. */
+export class PeerServer {
+  readonly #listener: net.Server;
+  readonly #sockets = new Set<net.Socket>();
+  readonly #rpc = connectNodeAdapter({ routes: (router) => this.#routes(router) });
+  #host: Host | undefined;
+
+  constructor() {
+    const handle = (request: Request, response: Response) => {
+      this.#handle(request, response).catch(() => response.destroy());
+    };
+    const http1Server = http.createServer(handle);
+    const http2Server = http2.createServer(handle);
+    this.#listener = net.createServer({ noDelay: true }, (socket) => {
+      this.#sockets.add(socket);
+      socket.on("close", () => this.#sockets.delete(socket)).on("error", () => {});
+      // Every request is a POST, so two bytes tell it from the HTTP/2 preface, "PRI".
+      const sniff = () => {
+        const head: Buffer | null = socket.read(2);
+        if (head) {
+          socket.off("readable", sniff).unshift(head);
+          (head.toString() === "PR" ? http2Server : http1Server).emit("connection", socket);
+        }
+      };
+      socket.on("readable", sniff);
+    });
+  }
+
+  async listen(): Promise<URL> {
+    await new Promise<void>((resolve) => this.#listener.listen(0, "127.0.0.1", resolve));
+    return new URL(`http://127.0.0.1:${(this.#listener.address() as net.AddressInfo).port}`);
+  }
+
+  /** Makes ready for the next session. Requests for earlier ones are told that they are lost. */
+  expect(options: HostOptions): Host {
+    this.#host = new Host(options, () => this.#cut());
+    return this.#host;
+  }
+
+  close(): void {
+    this.#listener.close();
+    this.#cut();
+  }
+
+  #cut(): void {
+    for (const socket of this.#sockets) {
+      socket.destroy();
+    }
+  }
+
+  #find(key: SessionKey | undefined, authorization: string | null | undefined): Host | undefined {
+    const host = this.#host?.owns(key) ? this.#host : undefined;
+    if (host && !bears(authorization, host)) {
+      host.options.watch.fail(new Violation("SEC-2", "the token on every request", "a request without it"));
+    }
+    return host;
+  }
+
+  async #handle(request: Request, response: Response): Promise<void> {
+    const host = this.#host;
+    if (request.url === `${SERVICE_PATH}Events`) {
+      await this.#events(request, response);
+    } else if (request.url === `${SERVICE_PATH}Append` && host && host.blockPages > 0) {
+      const { batch } = decode(AppendRequestSchema, await buffer(request), isJson(request));
+      host.options.watch.observe(() => {
+        host.blockPages -= batch?.frames.length ? 1 : 0;
+      });
+      response.writeHead(200, { "content-type": "text/html" }).end("<h1>This site is blocked</h1>");
+    } else {
+      this.#rpc(request, response);
+    }
+  }
+
+  #routes(router: ConnectRouter): void {
+    router.service(SessionService, {
+      open: (request, { requestHeader }) => {
+        if (!this.#host || !bears(requestHeader.get("authorization"), this.#host)) {
+          throw new ConnectError("the token is missing or wrong", CallCode.Unauthenticated);
+        }
+        if (this.#host.ended) {
+          throw new ConnectError("the session has been closed", CallCode.Unavailable);
+        }
+        return this.#host.open(request);
+      },
+      append: ({ key, attachment, batch }, { requestHeader }) => {
+        const host = this.#find(key, requestHeader.get("authorization"));
+        host?.receive(attachment, batch);
+        return { batch: host ? { ack: host.session?.ack } : LOST };
+      },
+      poll: async ({ key, attachment, batch }, { requestHeader }) => {
+        const host = this.#find(key, requestHeader.get("authorization"));
+        if (!host) {
+          return { batch: LOST };
+        }
+        const mailbox = host.attach(attachment, "poll") ?? refuse();
+        host.receive(attachment, batch);
+        return { batch: (await mailbox.take(host.session?.terms.timers.pollHoldMs)) ?? {} };
+      },
+      duplex: (requests, { requestHeader }) => this.#duplex(requests, requestHeader.get("authorization")),
+    });
+  }
+
+  async *#duplex(requests: AsyncIterable<DuplexRequest>, authorization: string | null) {
+    const stream = requests[Symbol.asyncIterator]();
+    const first = await stream.next();
+    const host = first.done ? undefined : this.#find(first.value.key, authorization);
+    if (first.done || !host) {
+      yield { batch: LOST };
+      return;
+    }
+    const { attachment } = first.value;
+    const mailbox = host.attach(attachment, "duplex") ?? refuse();
+    const read = async () => {
+      for (let next: IteratorResult<DuplexRequest> = first; !next.done; next = await stream.next()) {
+        host.receive(attachment, next.value.batch);
+      }
+    };
+    const close = () => mailbox.close();
+    read().then(close, close);
+    for await (const batch of mailbox) {
+      yield { batch };
+    }
+  }
+
+  async #events(request: Request, response: Response): Promise<void> {
+    const json = isJson(request);
+    const { key, attachment, batch } = decode(EventsRequestSchema, await buffer(request), json);
+    const host = this.#find(key, request.headers.authorization);
+    const mailbox = host?.attach(attachment, "sse");
+    if (host && !mailbox) {
+      response.writeHead(503, { "content-type": "application/json" }).end('{"code":"unavailable"}');
+      return;
+    }
+    response.writeHead(200, {
+      "content-type": "text/event-stream",
+      "cache-control": "no-store, no-transform",
+      "x-accel-buffering": "no",
+    });
+    const body: NodeJS.WritableStream = response;
+    body.on("close", () => mailbox?.close()).on("error", () => {});
+    host?.receive(attachment, batch);
+    let count = 0;
+    for await (const next of mailbox ?? [LOST]) {
+      const data = eventData(next, json);
+      if (encode(BatchSchema, next, false).length > 0) {
+        for (const piece of host?.options.oddEvents ? oddEvent(data, json, count++) : [`data: ${data}\n\n`]) {
+          await new Promise((resolve) => body.write(piece, resolve));
+        }
+      }
+    }
+    body.end();
+  }
+}
+
+function eventData(batch: Batch, json: boolean): string {
+  return Buffer.from(encode(BatchSchema, batch, json)).toString(json ? "utf8" : "base64");
+}
+
+/** One event among things that a client has to ignore, as writes that end at awkward places (SSE-3). */
+function oddEvent(data: string, json: boolean, count: number): string[] {
+  const end = ["\r\n", "\r", "\n"][count % 3];
+  const decoy = [": comment", "event: other", `data: ${eventData(LOST, json)}`, ""];
+  const lines = [...decoy, `id: ${count}`, "retry: 60000", `data:${data}`, "", ": comment", ""];
+  const text = lines.join(end);
+  const middle = text.length - Math.ceil(data.length / 2) - 14;
+  return [text.slice(0, 10), text.slice(10, middle), text.slice(middle)];
+}
+
+function bears(authorization: string | null | undefined, host: Host): boolean {
+  return authorization?.replace(/^bearer +/i, "") === host.token;
+}
+
+function isJson(request: Request): boolean {
+  return request.headers["content-type"]?.startsWith("application/json") ?? false;
+}
+
+function refuse(): never {
+  throw new ConnectError("this carrier is out of order", CallCode.Unavailable);
+}

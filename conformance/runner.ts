@@ -1,0 +1,223 @@
+import { crc32 } from "node:zlib";
+import type { Check, Finding } from "./checks/check.js";
+import type { Network } from "./networks/network.js";
+import { type Stage, Tally } from "./oracle/play.js";
+import type { Role } from "./peer/wire.js";
+import {
+  type CheckResult,
+  conclude,
+  type NetworkResult,
+  type Report,
+  type Subject,
+  summariseTraffic,
+} from "./reports/report.js";
+import { isAdvice, loadRules } from "./reports/rules.js";
+import { type Defer, type Rig, rigClient, rigServer, type Target } from "./rigs.js";
+import type { Schedule } from "./schedules/schedule.js";
+import { Inconclusive, messageOf, Violation } from "./watch.js";
+
+export interface RunOptions {
+  readonly role: Role;
+  readonly target: Target;
+  readonly networks: readonly Network[];
+  readonly seed: number;
+  /** The ids of the checks to run. By default, all. */
+  readonly only?: readonly string[];
+  /** Multiplies the number of generated schedules. The default is 1. */
+  readonly effort?: number;
+  /** A schedule to play in place of generated ones. */
+  readonly replay?: Schedule;
+  /** How long a wait may last before it counts as a hang. */
+  readonly patienceMs?: number;
+  readonly onResult?: (result: CheckResult) => void;
+}
+
+export const DEFAULT_PATIENCE_MS = 10_000;
+/** Generated schedules are cheapest with nothing in between, so that is where most are played. */
+const DIRECT_EFFORT = 3;
+
+type Outcome = Pick<CheckResult, "status" | "reason" | "failure">;
+
+/** Tests one implementation. Whatever goes wrong is in the report, and nothing is left running. */
+export async function runConformance(options: RunOptions): Promise<Report> {
+  const { role, target, seed, patienceMs = DEFAULT_PATIENCE_MS } = options;
+  const run = new Run(options);
+  let error: string | undefined;
+  try {
+    await scoped(async (defer) =>
+      role === "client"
+        ? run.all(await rigClient(target, patienceMs, defer))
+        : run.all(await rigServer(target, patienceMs, defer)),
+    );
+  } catch (thrown) {
+    error = messageOf(thrown);
+  }
+  return conclude({ role, seed, subject: run.subject, error, networks: run.networks, checks: run.checks });
+}
+
+async function scoped(use: (defer: Defer) => Promise<void>): Promise<void> {
+  const cleanUps: (() => unknown)[] = [];
+  try {
+    await use((cleanUp) => cleanUps.unshift(cleanUp));
+  } finally {
+    await Promise.all(cleanUps.map((cleanUp) => cleanUp()));
+  }
+}
+
+class Run {
+  subject: Subject | undefined;
+  readonly networks: NetworkResult[] = [];
+  readonly checks: CheckResult[] = [];
+  readonly #options: RunOptions;
+  readonly #rules = loadRules();
+
+  constructor(options: RunOptions) {
+    this.#options = options;
+  }
+
+  async all<S extends Stage>(rig: Rig<S>): Promise<void> {
+    const { only, networks } = this.#options;
+    this.subject = rig.subject;
+    for (const [index, network] of networks.entries()) {
+      const checks = rig.checks.filter(
+        ({ id, everywhere }) => (everywhere || network.name === "direct") && (only?.includes(id) ?? true),
+      );
+      const before = this.checks.length;
+      this.networks.push({ name: network.name, faults: 0, traffic: [] });
+      await scoped((defer) => this.#onNetwork(rig, network, index, checks, defer)).catch((error: unknown) => {
+        if (rig.adapter?.failure || this.checks.length > before) {
+          throw error;
+        }
+        const reason = `${network.name} could not be started: ${messageOf(error)}`;
+        for (const check of checks) {
+          this.#record(check, network, { status: "harness error", reason }, new Tally(), 0);
+        }
+      });
+    }
+  }
+
+  async #onNetwork<S extends Stage>(
+    rig: Rig<S>,
+    network: Network,
+    index: number,
+    checks: readonly Check<S>[],
+    defer: Defer,
+  ): Promise<void> {
+    const { seed, replay, effort = 1, patienceMs = DEFAULT_PATIENCE_MS } = this.#options;
+    const { exchanges, carriers: declared } = rig.subject;
+    const running = await network.start({ upstream: rig.upstream, seed });
+    defer(() => running.close());
+    const result = { name: network.name, engine: running.engine, faults: 0, traffic: [] };
+    this.networks[index] = result;
+    const through = await rig.enter(running, defer);
+    const straight = await rig.enter({ url: rig.upstream.href }, defer);
+    const carriers = network.carriers.filter((name) => declared.includes(name));
+    const slow = !network.builtIn || ["high_latency", "low_bandwidth"].includes(network.trait ?? "");
+
+    for (const check of checks) {
+      const tally = new Tally();
+      const stage = through({ network: network.name, carriers, exchanges, slow, patienceMs, tally });
+      const direct = straight({
+        ...stage,
+        network: "direct",
+        carriers: declared,
+        slow: false,
+        tally: new Tally(),
+      });
+      const context = {
+        seed: seedOf(seed, network.name),
+        effort: effort * (network.name === "direct" ? DIRECT_EFFORT : 1),
+        replay,
+        direct,
+      };
+      const started = performance.now();
+      const outcome = this.#excuse(rig, check, stage) ?? (await this.#judge(() => check.run(stage, context)));
+      const failure = rig.adapter?.failure;
+      // The report gives the adapter's failure once, as what ended the run.
+      this.#record(
+        check,
+        network,
+        failure ? { status: "harness error" } : outcome,
+        tally,
+        performance.now() - started,
+      );
+      if (failure) {
+        throw failure;
+      }
+    }
+    const traffic = summariseTraffic(await running.record());
+    this.networks[index] = { ...result, faults: running.faultCount(), traffic };
+  }
+
+  /** Why a check is not run, if it is not. */
+  #excuse<S extends Stage>(rig: Rig<S>, { id, needs = {} }: Check<S>, stage: S): Outcome | undefined {
+    const missing = needs.exchanges?.find((name) => !stage.exchanges.includes(name));
+    const lacks = needs.carriers?.every((name) => !stage.carriers.includes(name));
+    const reason =
+      (stage.carriers.length === 0 && `none of the subject's carriers works on ${stage.network}`) ||
+      (missing && `the subject does not declare the ${missing} exchange`) ||
+      (lacks && `the subject does not declare ${needs.carriers?.join(" or ")}`);
+    if (reason) {
+      return { status: "not applicable", reason };
+    }
+    if (needs.adapter && !rig.adapter) {
+      return { status: "not exercised", reason: "a server given by URL runs no scripts" };
+    }
+    // Finding and shrinking the same defect on each network would take minutes and say nothing new.
+    const failed = this.checks.find((result) => result.id === id && result.status === "fail");
+    return failed && { status: "not exercised", reason: `it has already failed on ${failed.network}` };
+  }
+
+  async #judge(run: () => Promise<Finding | undefined>): Promise<Outcome> {
+    let finding: Finding | undefined;
+    try {
+      finding = await run();
+    } catch (error) {
+      if (error instanceof Inconclusive) {
+        return {
+          status: "not exercised",
+          reason: "the subject took a legal turn that the check cannot follow",
+        };
+      }
+      if (!(error instanceof Violation)) {
+        return { status: "harness error", reason: messageOf(error) };
+      }
+      finding = { violation: error };
+    }
+    if (!finding || "notExercised" in finding) {
+      return finding ? { status: "not exercised", reason: finding.notExercised } : { status: "pass" };
+    }
+    const { rule, expected, seen } = finding.violation;
+    const text = this.#rules.get(rule) ?? "";
+    const failure = { rule, text, expected, seen, schedule: finding.schedule };
+    return { status: isAdvice(text) ? "warning" : "fail", failure };
+  }
+
+  #record<S>(
+    { id, summary, rules }: Check<S>,
+    network: Network,
+    outcome: Outcome,
+    tally: Tally,
+    elapsed: number,
+  ) {
+    const result = {
+      id,
+      summary,
+      requirements: [...new Set([...rules, ...(outcome.failure ? [outcome.failure.rule] : [])])],
+      network: network.name,
+      ...outcome,
+      sessions: tally.sessions,
+      faults: tally.faults,
+      judged: Object.fromEntries(tally.judged),
+      carriers: [...tally.carriers],
+      durationMs: Math.round(elapsed),
+    };
+    this.checks.push(result);
+    this.#options.onResult?.(result);
+  }
+}
+
+/** Each network gets schedules of its own, the same whichever other networks are in the run. */
+function seedOf(seed: number, network: string): number {
+  return crc32(`${seed} ${network}`) | 0;
+}
