@@ -8,7 +8,9 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   conformance: async () => (await import("./conformance.js")).conformanceCommand(),
   serve: async () => (await import("./serve.js")).serveCommand(),
   ask: async () => (await import("./ask.js")).askCommand(),
+  diffs: async () => (await import("./diffs.js")).diffsCommand(),
   pipe: async () => (await import("./pipe.js")).pipeCommand(),
+  doctor: async () => (await import("./doctor.js")).doctorCommand(),
   lab: async () => (await import("./lab.js")).labCommand(),
 };
 

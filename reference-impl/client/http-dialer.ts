@@ -1,4 +1,5 @@
-import { create, type DescMessage, type MessageShape } from "@bufbuild/protobuf";
+import { create } from "@bufbuild/protobuf";
+import type { Batch } from "../../gen/towline/v1/batch_pb.js";
 import {
   AppendRequestSchema,
   AppendResponseSchema,
@@ -6,10 +7,11 @@ import {
   OpenRequestSchema,
   type OpenResponse,
   OpenResponseSchema,
+  type SessionKey,
 } from "../../gen/towline/v1/session_pb.js";
 import type { Carrier } from "../carriers/carrier.js";
 import { type DuplexProtocol, duplexCarrier } from "../carriers/duplex/client.js";
-import type { Method } from "../carriers/http/routes.js";
+import { cutShort } from "../carriers/http/call.js";
 import type { Service } from "../carriers/http/service.js";
 import type { HttpSession } from "../carriers/http/uplink.js";
 import { pollCarrier } from "../carriers/poll/client.js";
@@ -25,12 +27,14 @@ import {
   type Timers,
 } from "../session/terms.js";
 import type { Dialer, OpenedSession } from "./dialer.js";
+import { persist } from "./persist.js";
 
 export type NetworkCarrier = "duplex" | "sse" | "poll";
 
 const CARRIER_IDS = { duplex: CarrierId.DUPLEX, sse: CarrierId.SSE, poll: CarrierId.POLL } as const;
 export const NETWORK_CARRIERS = Object.keys(CARRIER_IDS) as readonly NetworkCarrier[];
 
+const OPEN_TRIES = 6;
 const OPEN_TIMEOUT_MS = 10_000;
 const GOODBYE_TIMEOUT_MS = 1000;
 const MAX_REPLY_BYTES = 256 * 1024;
@@ -71,11 +75,25 @@ export class HttpDialer implements Dialer {
       timers: this.#options.timers,
     };
     const body = encode(OpenRequestSchema, create(OpenRequestSchema, request));
-    const startedAt = performance.now();
-    const reply = await this.#call("Open", body, OpenResponseSchema, OPEN_TIMEOUT_MS, signal);
-    const { key } = reply;
-    if (!key)
-      throw new TowlineError("intercepted", "Open was answered with status 200, but not with a session");
+    const { key, reply, tookMs } = await persist<{ key: SessionKey; reply: OpenResponse; tookMs: number }>(
+      (succeed, fail) => {
+        const startedAt = performance.now();
+        const read = (message: OpenResponse): void => {
+          // The timers come last, so a reply without them is not whole.
+          if (!message.key || !message.timers) throw cutShort("Open");
+          succeed({ key: message.key, reply: message, tookMs: performance.now() - startedAt });
+        };
+        const call = { method: "Open", body, reply: OpenResponseSchema, maxBytes: MAX_REPLY_BYTES } as const;
+        return this.#service.unary(call, { reply: read, fail });
+      },
+      {
+        what: "Open",
+        maxTries: OPEN_TRIES,
+        timeoutMs: OPEN_TIMEOUT_MS,
+        signal,
+        silent: () => this.dropIdleConnections(),
+      },
+    );
     if (reply.version !== PROTOCOL_VERSION) {
       throw new TowlineError(
         "failed_precondition",
@@ -87,14 +105,8 @@ export class HttpDialer implements Dialer {
       terms: { limits, timers: statedTimers(reply.timers), json: false },
       carriers: this.#carriers(reply, { service: this.#service, key, maxBodyBytes: maxBodyBytes(limits) }),
       // Some of that time went on connecting and on the token, so it is only an upper bound.
-      roundTripMs: Math.min(performance.now() - startedAt, OPEN_TIMEOUT_MS) / 2,
-      sayGoodbye: async (batch) => {
-        const goodbye = encode(
-          AppendRequestSchema,
-          create(AppendRequestSchema, { key, attachment: 1, batch }),
-        );
-        await this.#call("Append", goodbye, AppendResponseSchema, GOODBYE_TIMEOUT_MS).catch(() => {});
-      },
+      roundTripMs: tookMs / 2,
+      sayGoodbye: (batch) => this.#sayGoodbye(key, batch),
     };
   }
 
@@ -121,39 +133,10 @@ export class HttpDialer implements Dialer {
     return usable.map((name) => make[name](session));
   }
 
-  #call<D extends DescMessage>(
-    method: Method,
-    body: Uint8Array,
-    reply: D,
-    timeoutMs: number,
-    signal?: AbortSignal,
-  ): Promise<MessageShape<D>> {
-    return new Promise((resolve, reject) => {
-      const settle = (): void => {
-        clearTimeout(timer);
-        signal?.removeEventListener("abort", aborted);
-      };
-      const fail = (error: unknown): void => {
-        settle();
-        call.abort();
-        reject(error);
-      };
-      const aborted = (): void => fail(signal?.reason);
-      const timer = setTimeout(() => {
-        this.dropIdleConnections();
-        fail(new TowlineError("no_answer", `${method} got no answer in ${timeoutMs / 1000} s`));
-      }, timeoutMs);
-      signal?.addEventListener("abort", aborted);
-      const call = this.#service.unary(
-        { method, body, reply, maxBytes: MAX_REPLY_BYTES },
-        {
-          reply(message) {
-            settle();
-            resolve(message);
-          },
-          fail,
-        },
-      );
-    });
+  async #sayGoodbye(key: SessionKey, batch: Batch): Promise<void> {
+    const body = encode(AppendRequestSchema, create(AppendRequestSchema, { key, attachment: 1, batch }));
+    const call = { method: "Append", body, reply: AppendResponseSchema, maxBytes: MAX_REPLY_BYTES } as const;
+    const once = { what: "Append", maxTries: 2, timeoutMs: GOODBYE_TIMEOUT_MS };
+    await persist((reply, fail) => this.#service.unary(call, { reply, fail }), once).catch(() => {});
   }
 }

@@ -27,6 +27,8 @@ export type ErrorCode =
   | "name_not_resolved"
   | "unreachable"
   | "connection_lost"
+  | "connection_retired"
+  | "truncated"
   | "no_answer"
   | "no_progress"
   | "no_http2"

@@ -31,9 +31,9 @@ export class Credentials {
       this.#ticket = undefined;
       this.#refresh = true;
     }
-    const final = ticket.onTrial || typeof this.#source !== "function";
+    // Even a fixed token gets a second try, since gateways refuse good ones now and then.
     return new TowlineError(
-      final ? "unauthenticated" : "token_expired",
+      ticket.onTrial ? "unauthenticated" : "token_expired",
       `the server refused the token: ${reason}`,
     );
   }

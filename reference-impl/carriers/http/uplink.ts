@@ -6,8 +6,9 @@ import {
   type SessionKey,
 } from "../../../gen/towline/v1/session_pb.js";
 import { encode } from "../../session/codec.js";
-import { TowlineError } from "../../session/errors.js";
 import type { Attachment, AttachmentListener } from "../carrier.js";
+import { cutShort } from "./call.js";
+import type { Method } from "./routes.js";
 import type { Service } from "./service.js";
 import type { HttpCall } from "./transport.js";
 
@@ -21,10 +22,9 @@ export interface HttpSession {
   readonly maxBodyBytes: number;
 }
 
-/** The batch in a unary reply. A body without one is some proxy's empty 200, not the server's (CAR-4). */
-export function batchOf(reply: { batch?: Batch | undefined }): Batch {
-  if (!reply.batch)
-    throw new TowlineError("intercepted", "a reply with status 200 came without the server's batch");
+/** The batch in a unary reply. An empty body decodes without one, and is not the server's (CAR-4). */
+export function batchOf(method: Method, reply: { batch?: Batch | undefined }): Batch {
+  if (!reply.batch) throw cutShort(method);
   return reply.batch;
 }
 
@@ -59,7 +59,7 @@ export class Uplink implements Attachment {
       {
         reply: (reply) => {
           this.#calls.delete(call);
-          this.#listener.acknowledge(batchOf(reply));
+          this.#listener.acknowledge(batchOf("Append", reply));
         },
         fail: (error) => this.#listener.fail(error),
       },

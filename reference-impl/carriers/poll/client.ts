@@ -17,7 +17,7 @@ export function pollCarrier(session: HttpSession): Carrier {
           { method: "Poll", body, reply: PollResponseSchema, maxBytes: maxBodyBytes },
           {
             reply(reply) {
-              listener.receive(batchOf(reply));
+              listener.receive(batchOf("Poll", reply));
               if (!uplink.closed && !reply.batch?.close) poll(listener.signals());
             },
             fail: listener.fail,

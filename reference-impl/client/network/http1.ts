@@ -1,4 +1,4 @@
-import { Agent, type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
+import { Agent, type ClientRequest, request as httpRequest } from "node:http";
 import type { Duplex, Readable } from "node:stream";
 import type { HttpCall, HttpListener, HttpRequest } from "../../carriers/http/transport.js";
 import type { TowlineError } from "../../session/errors.js";
@@ -7,8 +7,6 @@ import type { Connector } from "./connector.js";
 import type { Cookies } from "./cookies.js";
 import { proxyChallenge, proxyHeaders } from "./tunnel.js";
 
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const MAX_REDIRECTS = 4;
 /** Longer than a heartbeat, so that a session's uplink stays warm. */
 const IDLE_MS = 30_000;
 /** Gateways that set cookies for single sign-on pass Node's default of 16 KiB. */
@@ -38,7 +36,7 @@ export class Http1 {
     this.#agent = pool(() => connector.connect(["http/1.1"]));
   }
 
-  post(first: HttpRequest, listener: HttpListener): HttpCall {
+  post(message: HttpRequest, listener: HttpListener): HttpCall {
     let current: ClientRequest | undefined;
     let body: Readable | undefined;
     const abort = (): void => {
@@ -47,14 +45,14 @@ export class Http1 {
       request?.destroy();
       body?.destroy();
     };
-    const send = (message: HttpRequest, redirects: number): void => {
+    const send = (): void => {
       const forwarded = this.#forwarding;
       const request = this.#request(message);
       current = request;
       const fail = (error: TowlineError): void => {
         if (current !== request) return;
         abort();
-        if (!forwarded && this.#startForwarding(error)) send(message, redirects);
+        if (!forwarded && this.#startForwarding(error)) send();
         else listener.fail(error);
       };
       request.on("error", (error) => fail(connectionLost(error)));
@@ -63,11 +61,6 @@ export class Http1 {
         this.#cookies.store(response.headers["set-cookie"]);
         const { proxy } = this.#connector.route;
         if (response.statusCode === 407 && proxy) return fail(proxyChallenge(proxy, response));
-        const url = redirects < MAX_REDIRECTS && sameOriginRedirect(message.url, response);
-        if (url) {
-          abort();
-          return send({ ...message, url }, redirects + 1);
-        }
         listener.head(response.statusCode ?? 0, headerReader(response.headers));
         if (current !== request) return;
         body = decoded(response, response.headers).on("error", (error) => fail(connectionLost(error)));
@@ -81,7 +74,7 @@ export class Http1 {
       });
       request.end(message.body);
     };
-    send(first, 0);
+    send();
     return { abort };
   }
 
@@ -115,10 +108,4 @@ export class Http1 {
     this.#forwarding = true;
     return true;
   }
-}
-
-/** Where a redirect leads, unless that is another origin, which must not get the token or the secret. */
-function sameOriginRedirect(from: URL, { statusCode = 0, headers }: IncomingMessage): URL | undefined {
-  const to = REDIRECTS.has(statusCode) && headers.location ? URL.parse(headers.location, from.href) : null;
-  return to?.origin === from.origin ? to : undefined;
 }

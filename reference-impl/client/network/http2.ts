@@ -68,7 +68,7 @@ export class Http2Stream implements HttpStream {
     };
     session.on("error", broke);
     session.on("goaway", () =>
-      this.#fail(new TowlineError("connection_lost", "the connection was retired by GOAWAY")),
+      this.#fail(new TowlineError("connection_retired", "the connection was retired by GOAWAY")),
     );
     session.once("remoteSettings", () => {
       spokeHttp2 = true;
