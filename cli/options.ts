@@ -15,3 +15,14 @@ export function environmentToken(): string | undefined {
 export function repeatable(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
 }
+
+/** Collects a flag that is written NAME=COMMAND, once for each name. */
+export function namedCommands(
+  text: string,
+  earlier: ReadonlyMap<string, string> = new Map(),
+): Map<string, string> {
+  const [, name, command] = /^([^=\s]+)=(.*\S.*)$/s.exec(text) ?? [];
+  if (!name || !command) throw new InvalidArgumentError("Write it as NAME=COMMAND.");
+  if (earlier.has(name)) throw new InvalidArgumentError(`There is already one named ${name}.`);
+  return new Map(earlier).set(name, command);
+}

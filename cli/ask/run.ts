@@ -1,6 +1,12 @@
 import { type Client, connect, type Tool, TowlineError } from "../../reference-impl/client/index.js";
 import { messageOf } from "../../reference-impl/session/errors.js";
-import { type WorkspaceTool, workspaceTools } from "../../reference-impl/tools/index.js";
+import {
+  connectMcp,
+  type McpServer,
+  type McpTools,
+  type WorkspaceTool,
+  workspaceTools,
+} from "../../reference-impl/tools/index.js";
 import { type ClientFlags, connectOptions } from "../client-options.js";
 import { printable } from "../terminal.js";
 import { Approval, allows } from "./approval.js";
@@ -10,7 +16,7 @@ import { watchInterrupts } from "./interrupts.js";
 import { jsonReport, type Report, TextReport } from "./report.js";
 import { Screen } from "./screen.js";
 
-/** How long the end waits for running tools to stop and for the server to confirm the diffs. */
+/** How long the end waits for the server to confirm the diffs. */
 const SETTLE_MS = 10_000;
 
 export interface AskFlags extends ClientFlags {
@@ -22,6 +28,14 @@ export interface AskFlags extends ClientFlags {
   readonly json?: boolean;
 }
 
+function mcpServers(flags: AskFlags): Record<string, McpServer> {
+  const servers = Array.from(flags.mcp ?? [], ([name, target]): [string, McpServer] => [
+    name,
+    /^https?:\/\/\S+$/i.test(target) ? { url: target } : { command: target },
+  ]);
+  return Object.fromEntries(servers);
+}
+
 /** One run of `towline ask`. */
 export class AskRun {
   readonly #flags: AskFlags;
@@ -30,6 +44,7 @@ export class AskRun {
   readonly #report: Report;
   /** The calls that may still change a file. */
   readonly #changing = new Set<Promise<unknown>>();
+  #mcp: McpTools | undefined;
   #client: Client | undefined;
   #diffs: DiffRecorder | undefined;
   #approval: Approval | undefined;
@@ -66,7 +81,8 @@ export class AskRun {
         this.#report.show({ type: "diff", ...diff });
       },
     });
-    return tools.map((tool) => (tool.preview ? this.#watched(tool) : tool));
+    this.#mcp = await connectMcp(mcpServers(this.#flags), { signal: this.#interrupts.stop });
+    return [...tools.map((tool) => (tool.preview ? this.#watched(tool) : tool)), ...this.#mcp.tools];
   }
 
   /** A change can land just after its task has ended, and its diff must still be recorded. */
@@ -124,6 +140,6 @@ export class AskRun {
     });
     if (cancelled) this.#screen.progress("towline: the task was cancelled\n");
     if (warning) this.#screen.progress(`towline: ${printable(warning)}\n`);
-    await this.#client?.close();
+    await Promise.all([this.#client?.close(), this.#mcp?.close()]);
   }
 }

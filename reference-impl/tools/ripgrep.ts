@@ -71,6 +71,9 @@ export async function scan({ root, path, flags, maxLength, signal }: Scan): Prom
   // Status 2 without a message means that some file could not be opened.
   if (status === 2 && output === "" && complaint.length > 0)
     throw new Error(String(complaint).replace(/^rg: /, "").trim());
+  // Only a file that was asked for by name gets this notice in place of its lines.
+  if (stats.isFile() && /^[^\n]*binary file matches \(found "\\0"[^\n]*\n$/.test(output))
+    throw new Error(`${place.path} is a binary file`);
   const late = status === null ? `stopped after ${TIMEOUT_MS / 1000} s` : undefined;
   return { rows: rowsOf(output), stopped: output.length > maxLength ? "there are more" : late };
 }
