@@ -10,7 +10,7 @@ import {
 } from "../reference-impl/server/index.js";
 import { followRenewals, readCertificate } from "./certificate.js";
 import { dataOption } from "./data-option.js";
-import { environmentToken, parsePort, repeatable } from "./options.js";
+import { environmentToken, namedCommands, parsePort, repeatable } from "./options.js";
 import { type AgentFlags, addAgentOptions, agentOf } from "./serve-agent.js";
 
 interface ServeFlags extends AgentFlags {
@@ -28,13 +28,6 @@ function makeToken(): string {
   const token = randomBytes(24).toString("base64url");
   console.error(`TOWLINE_TOKEN is not set, so clients need this one:\nTOWLINE_TOKEN=${token}`);
   return token;
-}
-
-function parsePipe(text: string, earlier: ReadonlyMap<string, string> = new Map()): Map<string, string> {
-  const [, name, command] = /^([^=\s]+)=(.*\S.*)$/s.exec(text) ?? [];
-  if (!name || !command) throw new InvalidArgumentError("Write it as NAME=COMMAND.");
-  if (earlier.has(name)) throw new InvalidArgumentError(`There is already a pipe named ${name}.`);
-  return new Map(earlier).set(name, command);
 }
 
 function parseOrigin(text: string, earlier?: readonly string[]): string[] {
@@ -79,7 +72,7 @@ export function serveCommand(): Command {
     .option("--tls-cert <file>", "the certificate chain, as PEM; a renewal is picked up")
     .option("--tls-key <file>", "the private key, as PEM")
     .addOption(dataOption())
-    .option("--pipe <name=command>", "offer a shell command to towline pipe", parsePipe)
+    .option("--pipe <name=command>", "offer a shell command to towline pipe", namedCommands)
     .option("--pipe-env <variable>", "pass this environment variable on to pipe commands", repeatable)
     .option("--origin <origin>", "let browser pages from this origin connect", parseOrigin)
     .action(serve);
