@@ -4,6 +4,8 @@ import { splitLines } from "./lines.js";
 const CONTEXT = 3;
 /** The shortest diff can take quadratic time to find. Past either bound, the changed region is replaced whole. */
 const EFFORT = { maxEditLength: 2000, timeout: 500 };
+/** For a region of more old and new lines than this, the search would spend its time before it began. */
+const MAX_LINES = 500_000;
 
 /** The old lines `[from, to)` became the new lines `[newFrom, newTo)`. */
 interface Change {
@@ -20,6 +22,7 @@ function changesBetween(before: readonly string[], after: readonly string[]): Ch
   while (head < shorter && before[head] === after[head]) head++;
   while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
   const whole = { from: head, to: before.length - tail, newFrom: head, newTo: after.length - tail };
+  if (whole.to + whole.newTo - 2 * head > MAX_LINES) return [whole];
   const parts = diffArrays(before.slice(head, whole.to), after.slice(head, whole.newTo), EFFORT);
   if (!parts) return [whole];
   const changes: Change[] = [];
