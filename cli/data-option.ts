@@ -13,3 +13,8 @@ export function dataOption(): Option {
     .argParser(parseFolder)
     .default(envPaths("towline", { suffix: "" }).data);
 }
+
+/** Takes the place of `--data`. The variable keeps a password out of the list of processes. */
+export function redisOption(description: string): Option {
+  return new Option("--redis <url>", description).env("TOWLINE_REDIS");
+}

@@ -1,15 +1,16 @@
 import type { Feedback as FeedbackMessage } from "../../gen/towline/v1/document_pb.js";
-import { CompletionJob } from "../exchanges/completion/agent.js";
+import { CompletionJob, type CompletionService } from "../exchanges/completion/agent.js";
 import { WorkQueue } from "../exchanges/completion/queue.js";
 import type { OpenedChannel } from "../exchanges/custom.js";
 import { serveDiffs } from "../exchanges/diffs/agent.js";
+import type { DiffLog } from "../exchanges/diffs/log.js";
 import { Mirror } from "../exchanges/document/mirror.js";
 import type { AgentDocument } from "../exchanges/document/version.js";
 import { type ErrorSink, guarded } from "../exchanges/faults.js";
 import { KINDS } from "../exchanges/kinds.js";
 import { servePipe } from "../exchanges/pipe/agent.js";
 import { ChannelStream, refuseKind, serveChannel } from "../exchanges/stream.js";
-import { serveTask } from "../exchanges/task/agent.js";
+import { serveTask, type TaskRequest } from "../exchanges/task/agent.js";
 import type { Channel } from "../session/channel.js";
 import type { Session } from "../session/session.js";
 import type { Agent, EditorSession, Feedback } from "./agent.js";
@@ -29,21 +30,56 @@ export function kindsOf(agent: Agent): string[] {
   ];
 }
 
+/** Makes a function run in an exchange's trace context. */
+type Bind = NonNullable<CompletionService["bind"]>;
+
+/** Follows a channel that the editor has opened, and calls `serve` to have it served. */
+export type Watch = (channel: Channel, serve: (bind: Bind) => void) => void;
+
+/** What a server with many users adds to a session. A worker has none. */
+export interface Overseer {
+  readonly onError: ErrorSink;
+  readonly watch: Watch | undefined;
+  /** Runs a task whose request takes about `bytes` of memory, or rejects if there is no room for it. */
+  runTask(bytes: number, run: () => void | Promise<void>): Promise<void>;
+}
+
+const ENTRY_BYTES = 128;
+
+function weighTask({ prompt, turns, tools }: TaskRequest): number {
+  let bytes = 2 * prompt.length + 8 * JSON.stringify(tools.offered).length;
+  for (const turn of turns) bytes += ENTRY_BYTES + 2 * (turn.prompt.length + turn.answer.length);
+  return bytes;
+}
+
 /** Joins one session's channels to the agent's handlers. */
 export class AgentSession implements EditorSession {
   readonly principal: string;
   readonly #agent: Agent;
   readonly #session: Session;
   readonly #onError: ErrorSink;
+  readonly #overseer: Overseer | undefined;
   readonly #mirrors = new Map<number, Mirror>();
   #queue: WorkQueue | undefined;
   #documentUnits = 0;
+  #diffChannels = 0;
 
-  constructor(agent: Agent, principal: string, session: Session) {
+  constructor(agent: Agent, principal: string, session: Session, overseer?: Overseer) {
     this.#agent = agent;
     this.principal = principal;
     this.#session = session;
-    this.#onError = agent.onError ?? console.error;
+    this.#overseer = overseer;
+    this.#onError = overseer?.onError ?? agent.onError ?? console.error;
+  }
+
+  /** How much text its documents hold, in UTF-16 code units. */
+  get documentUnits(): number {
+    return this.#documentUnits;
+  }
+
+  /** How many of its channels the editor would open again by itself in a new session. */
+  get standingCount(): number {
+    return this.#mirrors.size + this.#diffChannels;
   }
 
   get documents(): AgentDocument[] {
@@ -56,11 +92,17 @@ export class AgentSession implements EditorSession {
   }
 
   accept(channel: Channel): void {
+    const watch = this.#overseer?.watch;
+    if (watch) watch(channel, (bind) => this.#serve(channel, bind));
+    else this.#serve(channel);
+  }
+
+  #serve(channel: Channel, bind?: Bind): void {
     const { complete } = this.#agent;
     const serve = this.#service(channel.kind);
     if (serve) serveChannel(channel, serve, this.#onError);
     else if (channel.kind === KINDS.document) this.#mirror(channel);
-    else if (channel.kind === KINDS.completion && complete) this.#complete(channel, complete);
+    else if (channel.kind === KINDS.completion && complete) this.#complete(channel, complete, bind);
     else refuseKind(channel);
   }
 
@@ -70,16 +112,24 @@ export class AgentSession implements EditorSession {
     const own = Object.hasOwn(channels, kind) ? channels[kind] : undefined;
     if (own) return (stream) => own(stream, this);
     if (kind === KINDS.pipe && pipes) return (stream) => servePipe(stream, pipes, this);
-    if (kind === KINDS.diffs && diffs)
-      return (stream) => serveDiffs(stream, diffs, this.principal, this.#onError);
+    if (kind === KINDS.diffs && diffs) return (stream) => this.#recordDiffs(stream, diffs);
     if (kind !== KINDS.task || !task) return undefined;
     return (stream) =>
-      serveTask(stream, this.#session, (request) => task.call(agent, { ...request, session: this }));
+      serveTask(stream, this.#session, (request) => {
+        const run = (): void | Promise<void> => task.call(agent, { ...request, session: this });
+        return this.#overseer ? this.#overseer.runTask(weighTask(request), run) : run();
+      });
   }
 
-  #complete(channel: Channel, complete: NonNullable<Agent["complete"]>): void {
+  #recordDiffs(stream: ChannelStream, log: DiffLog): Promise<void> {
+    this.#diffChannels++;
+    return serveDiffs(stream, log, this.principal, this.#onError).finally(() => this.#diffChannels--);
+  }
+
+  #complete(channel: Channel, complete: NonNullable<Agent["complete"]>, bind?: Bind): void {
     this.#queue ??= new WorkQueue(this.#agent.concurrency ?? 16);
     new CompletionJob(channel, {
+      bind,
       queue: this.#queue,
       onError: this.#onError,
       mirror: (opening) => this.#mirrors.get(opening),

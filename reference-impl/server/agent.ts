@@ -58,6 +58,6 @@ export interface Agent {
   readonly concurrency?: number;
   /** How much text one session's open documents may hold, in UTF-16 code units. The default is 64 Mi. */
   readonly maxDocumentUnits?: number;
-  /** Hears of what handlers throw, other than a `TowlineError`. By default it is logged to the console. */
+  /** Hears of what handlers throw, other than a `TowlineError`. By default it is logged, by a server without its message. */
   readonly onError?: ErrorSink;
 }

@@ -23,10 +23,19 @@ export function bearerToken(headers: IncomingHttpHeaders): string | undefined {
   return /^bearer +(\S.*)$/i.exec(headers.authorization ?? "")?.[1];
 }
 
+const sharedTokens = new WeakSet<Authenticate>();
+
+/** Whether `authenticate` knows one principal alone, who then need leave no room for others. */
+export function isSharedToken(authenticate: Authenticate): boolean {
+  return sharedTokens.has(authenticate);
+}
+
 /** Lets in whoever has this one token, as the principal `owner`. */
 export function sharedToken(token: string): Authenticate {
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
   const expected = digest(token);
-  return (request) =>
+  const authenticate: Authenticate = (request) =>
     request.token && timingSafeEqual(digest(request.token), expected) ? "owner" : undefined;
+  sharedTokens.add(authenticate);
+  return authenticate;
 }

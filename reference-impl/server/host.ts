@@ -3,7 +3,7 @@ import { Hub } from "../carriers/hub.js";
 import { TowlineError } from "../session/errors.js";
 import { type Limits, PROTOCOL_VERSION, settleLimits, settleTimers, type Timers } from "../session/terms.js";
 import type { Agent } from "./agent.js";
-import { AgentSession, kindsOf } from "./agent-session.js";
+import { AgentSession, kindsOf, type Overseer } from "./agent-session.js";
 
 export interface Settings {
   /** Replaces some of the usual limits. */
@@ -16,6 +16,7 @@ export interface HostOptions extends Agent, Settings {}
 
 export interface HostedSession {
   readonly hub: Hub;
+  readonly agent: AgentSession;
   /** The part of the reply to `Open` that does not depend on the carrier. */
   readonly reply: { version: number; kinds: string[]; limits: Limits; timers: Timers };
 }
@@ -27,6 +28,7 @@ export function hostSession(
   principal: string,
   request: OpenRequest,
   closed: (error: TowlineError) => void,
+  overseer?: Overseer,
 ): HostedSession {
   if (!request.versions.includes(PROTOCOL_VERSION)) {
     throw new TowlineError("failed_precondition", `this server speaks only version ${PROTOCOL_VERSION}`);
@@ -38,6 +40,6 @@ export function hostSession(
     accept: (channel) => session.accept(channel),
     closed,
   });
-  const session = new AgentSession(agent, principal, hub.session);
-  return { hub, reply: { version: PROTOCOL_VERSION, kinds: kindsOf(agent), limits, timers } };
+  const session = new AgentSession(agent, principal, hub.session, overseer);
+  return { hub, agent: session, reply: { version: PROTOCOL_VERSION, kinds: kindsOf(agent), limits, timers } };
 }

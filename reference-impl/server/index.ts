@@ -1,7 +1,15 @@
 export * from "./agent-api.js";
 export { type Authenticate, type AuthRequest, type Principal, sharedToken } from "./authenticate.js";
 export { type CommandPipeOptions, commandPipe } from "./command-pipe.js";
+export { openRedisDiffLog, type RedisDiffLogOptions } from "./diff-logs/redis.js";
 export { openSqliteDiffLog, type SqliteDiffLogOptions } from "./diff-logs/sqlite.js";
 export type { RequestHandler } from "./handler.js";
 export type { ListenOptions, TlsOptions } from "./listener.js";
+export type { Logger } from "./log.js";
+export type { Telemetry } from "./monitor.js";
+export type { Quotas } from "./quotas.js";
+export { type ClusterOptions, joinCluster } from "./redis/cluster.js";
+export type { RedisOptions } from "./redis/connection.js";
+export type { Cluster } from "./relay/cluster.js";
 export { createServer, type Server, type ServerOptions } from "./server.js";
+export { openTelemetry } from "./telemetry.js";

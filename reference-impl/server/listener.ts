@@ -32,10 +32,13 @@ export interface Listener {
 
 /** Longer than a client's heartbeat and than the usual proxy's idle limit, so that it is never we who close first. */
 const KEEP_ALIVE_MS = 75_000;
+/** An HTTP/2 connection has no time-out of its own. */
+const IDLE_MS = 5 * 60_000;
 const FIRST_BYTES_TIMEOUT_MS = 10_000;
 const HTTP2_OPTIONS = { settings: { initialWindowSize: HTTP2_WINDOW_BYTES, maxConcurrentStreams: 1000 } };
 
-function widenWindow(session: ServerHttp2Session): void {
+function setUp(session: ServerHttp2Session): void {
+  session.setTimeout(IDLE_MS, () => session.destroy());
   session.setLocalWindowSize(HTTP2_WINDOW_BYTES);
 }
 
@@ -54,7 +57,7 @@ function secureOptions({ cert, key }: TlsOptions): SecureContextOptions {
 
 function secureServer(handler: RequestHandler, tls: TlsOptions): Server {
   const options = { ...HTTP2_OPTIONS, ...secureOptions(tls), allowHTTP1: true, noDelay: true };
-  const server = createSecureServer(options, handler).on("session", widenWindow);
+  const server = createSecureServer(options, handler).on("session", setUp);
   return Object.assign(server, { keepAliveTimeout: KEEP_ALIVE_MS });
 }
 
@@ -63,7 +66,7 @@ function secureServer(handler: RequestHandler, tls: TlsOptions): Server {
  * do this hide the socket from node:http2, which then has to pass every byte through JavaScript.
  */
 function plainServer(handler: RequestHandler): Server {
-  const http2 = createHttp2Server(HTTP2_OPTIONS, handler).on("session", widenWindow);
+  const http2 = createHttp2Server(HTTP2_OPTIONS, handler).on("session", setUp);
   const http1 = createHttp1Server({ keepAliveTimeout: KEEP_ALIVE_MS }, handler);
   const [serveHttp1] = http1.listeners("connection") as [(socket: Socket) => void];
   return http1.removeAllListeners("connection").on("connection", (socket: Socket) => {
