@@ -34,7 +34,7 @@ export interface RunOptions {
 
 export const DEFAULT_PATIENCE_MS = 10_000;
 /** Generated schedules are cheapest with nothing in between, so that is where most are played. */
-const DIRECT_EFFORT = 3;
+const DIRECT_EFFORT = 2;
 
 type Outcome = Pick<CheckResult, "status" | "reason" | "failure">;
 

@@ -91,10 +91,17 @@ const equivalence = {
     faultEvery: 3,
   },
   examples: [
-    example("complete", "produce", { do: "produce", fault: "switch" }, "finish", "complete", {
-      do: "finish",
-      fault: "switch",
-    }),
+    example(
+      "complete",
+      "produce",
+      { do: "produce", fault: "switch" },
+      "finish",
+      { do: "complete", twist: "fails" },
+      {
+        do: "finish",
+        fault: "switch",
+      },
+    ),
   ],
 } as const;
 

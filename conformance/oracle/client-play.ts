@@ -138,7 +138,9 @@ export class ClientPlay {
       await watch.until("CHN-10", "a request that ended as STALE to settle", () => request.settled);
       return;
     }
-    const chunks = step.text?.length ? step.text : ["a"];
+    const wanted = step.text?.length ? step.text : ["a"];
+    // A result that changes nothing might rightly leave the version as it is.
+    const chunks = wanted.join("") === buffer.text.slice(range.start, range.end) ? [...wanted, "a"] : wanted;
     const anchor = { ...forge(stamp, step.twist), range };
     request.answer = {
       channel,

@@ -99,6 +99,9 @@ function steps({ steps: all, ...terms }: Schedule): string[] {
       .map(([key, value]) => `${key}=${Array.isArray(value) ? JSON.stringify(value) : value}`);
   return [
     `  Schedule  ${[plural(all.length, "step"), ...fields(terms)].join(", ")}`,
-    ...all.map(({ do: verb, ...rest }, index) => `    ${index + 1}. ${[verb, ...fields(rest)].join(" ")}`),
+    ...all.map(
+      ({ do: verb, document, ...rest }, index) =>
+        `    ${index + 1}. ${[verb, ...fields({ document, ...rest })].join(" ")}`,
+    ),
   ];
 }

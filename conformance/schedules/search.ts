@@ -19,7 +19,7 @@ export interface Counterexample {
   readonly violation: Violation;
 }
 
-const SHRINK_BUDGET_MS = 20_000;
+const SHRINK_BUDGET_MS = 30_000;
 /** Shrinking a hang at full patience would get nowhere. A shrunk schedule is confirmed at full patience. */
 const SHRINK_PATIENCE_MS = 1500;
 
