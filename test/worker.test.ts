@@ -1,6 +1,9 @@
-import { Worker } from "node:worker_threads";
+import { MessageChannel, Worker } from "node:worker_threads";
+import { fromBinary } from "@bufbuild/protobuf";
 import { expect, onTestFinished, test } from "vitest";
+import { BatchSchema } from "../gen/towline/v1/batch_pb.js";
 import { connectWorker, TextBuffer } from "../reference-impl/client/index.js";
+import { serveWorker } from "../reference-impl/worker/index.js";
 import { journal } from "./pair.js";
 
 const AGENT = `
@@ -60,4 +63,41 @@ test("a crashed worker is reported and restarted, and gets the documents again",
 
 test("a worker that cannot start fails the connection with its error", async () => {
   await expect(start("throw new Error('bad import')")).rejects.toThrow(/worker crashed: bad import/);
+});
+
+test("a port that falls silent is resumed when it carries batches again", async () => {
+  const { port1, port2 } = new MessageChannel();
+  serveWorker(port2, {
+    complete: ({ document }) => document.text,
+    timers: { resendMs: 20, pingAfterMs: 20, pingTimeoutMs: 200, heartbeatMs: 50 },
+  });
+  let silent = false;
+  const pings = journal();
+  const port = {
+    on: (type, listener) => port1.on(type, listener),
+    close: () => port1.close(),
+    postMessage(bytes) {
+      if (silent) return;
+      port1.postMessage(bytes);
+      if (client) pings.add(fromBinary(BatchSchema, bytes).ping);
+    },
+  };
+  let client;
+  const states = journal();
+  client = await connectWorker(() => port, { onState: states.add });
+  onTestFinished(() => client.close());
+  const buffer = new TextBuffer("a", "text");
+  const document = client.open(buffer);
+  const highestPing = await pings.until((ping) => ping > 3);
+
+  silent = true;
+  await states.until(({ status }) => status === "reconnecting");
+  buffer.replace(4, 4, "!");
+  const completion = document.complete(0);
+  const before = pings.items.length;
+  silent = false;
+
+  expect((await completion).text).toBe("text!");
+  // The agent echoes the highest ping that it has had, so one that started again from 1 would never be answered.
+  expect(pings.items.slice(before).find((ping) => ping > 0)).toBeGreaterThan(highestPing);
 });

@@ -1,11 +1,10 @@
 import { create } from "@bufbuild/protobuf";
 import { BatchSchema } from "../../gen/towline/v1/batch_pb.js";
 import { OpenRequestSchema, OpenResponseSchema } from "../../gen/towline/v1/session_pb.js";
-import type { AttachmentListener, Carrier } from "../carriers/carrier.js";
+import { PortCarrier } from "../carriers/port/client.js";
 import { listen, type Port, postBatch, receiveBytes } from "../carriers/port/port.js";
-import { emptyBatch } from "../session/batch.js";
 import { decode, encode } from "../session/codec.js";
-import { messageOf, TowlineError, toStatus } from "../session/errors.js";
+import { messageOf, TowlineError } from "../session/errors.js";
 import { PROTOCOL_VERSION, settleLimits, statedTimers } from "../session/terms.js";
 import { Client, type ClientOptions } from "./client.js";
 import type { Dialer, OpenedSession } from "./dialer.js";
@@ -26,28 +25,13 @@ class WorkerDialer implements Dialer {
     this.close();
     const worker = this.#start();
     this.#worker = worker;
-    let listener: AttachmentListener | undefined;
-    let death: TowlineError | undefined;
-    const mourn = (): void => listener?.receive({ ...emptyBatch(), close: toStatus(death) });
-    const carrier: Carrier = {
-      name: "port",
-      attach(_number, first, attached) {
-        listener = attached;
-        postBatch(worker, first);
-        if (death) queueMicrotask(mourn);
-        return {
-          writable: true,
-          send: (batch) => postBatch(worker, batch),
-          close: () => (listener = undefined),
-        };
-      },
-    };
+    const carrier = new PortCarrier(worker);
     return new Promise((resolve, reject) => {
       let opened = false;
       const died = (why: string): void => {
-        death ??= new TowlineError("internal", `the agent's worker ${why}`);
+        const death = new TowlineError("internal", `the agent's worker ${why}`);
         reject(death);
-        mourn();
+        carrier.died(death);
       };
       const abort = (): void => reject(signal.reason);
       signal.addEventListener("abort", abort, { once: true });
@@ -57,7 +41,7 @@ class WorkerDialer implements Dialer {
       listen(worker, "exit", (status) => died(`exited with status ${status}`));
       listen(worker, "close", () => died("closed its port"));
       receiveBytes(worker, (bytes) => {
-        if (opened) return listener?.receive(decode(BatchSchema, bytes));
+        if (opened) return carrier.receive(decode(BatchSchema, bytes));
         opened = true;
         signal.removeEventListener("abort", abort);
         const { limits, timers } = decode(OpenResponseSchema, bytes);
