@@ -14,7 +14,7 @@ async function start(answers) {
   const errors = [];
   const agent = managerAgent({ model: openAiModel({ url, model: "tiny" }) });
   const started = await pair({ ...agent, onError: (error) => errors.push(error) });
-  return { ...started, requests, errors, prompt: (n) => requests.items[n].body.messages[1].content };
+  return { ...started, requests, errors, prompt: (n) => requests.items[n].body.messages.at(-1).content };
 }
 
 test("a completion draws on the session's related documents, and on no others", async () => {
@@ -74,6 +74,12 @@ test.each([
   await requests.items[0].closed;
 });
 
+test("a completion ends with its code fence, without waiting for the explanation", async () => {
+  const { client, requests } = await start([stalled(event({ content: "```js\nate();\n```\nThis" }))]);
+  expect((await client.open(new TextBuffer("main.js", MAIN)).complete(MAIN.length)).text).toBe("ate();");
+  await requests.items[0].closed;
+});
+
 test("the index reads a bounded part of big documents, and the place of an accept is in it", () => {
   let read = 0;
   const documentOf = (uri, text) => ({
@@ -100,6 +106,7 @@ test.each([
   ["```js\nate(x);\n`a`;\n```\nThis calls it.", {}, "ate(x);\n`a`;"],
   ["\n```\r\n  const rate = taxRate(x);\r\nnext\r\n```", { crlf: true }, "ate(x);\r\nnext"],
   ["const rate = taxRate(x);", {}, "ate(x);"],
+  ["<CURSOR>const rate = taxR<CURSOR>ate(a <C, b) <", {}, "ate(a <C, b) <"],
   ["const other", {}, "const other"],
   ["const", {}, "const"],
   ["``", {}, "``"],

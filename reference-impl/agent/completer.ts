@@ -1,17 +1,25 @@
 import type { Range } from "../exchanges/document/edits.js";
 import type { AgentDocument } from "../exchanges/document/version.js";
 import type { Acceptance, EditorSession } from "../server/agent.js";
-import { insertion } from "./insertion.js";
-import type { Model } from "./model.js";
+import { CURSOR, insertion } from "./insertion.js";
+import type { Model, ModelMessage } from "./model.js";
 import { SessionIndex } from "./session-index.js";
 
 const BEFORE_UNITS = 4000;
 const AFTER_UNITS = 1000;
 const QUERY_UNITS = 400;
-const CURSOR = "<CURSOR>";
 
 const INSTRUCTIONS = `You complete code in an editor. Reply with only the text to insert at ${CURSOR}: the rest of the line, \
 or a few lines at most. Do not repeat the text around it, explain it, or put it in a code fence.`;
+
+/** Without examples, a small model rewrites the whole file and explains it. */
+const PREAMBLE: readonly ModelMessage[] = [
+  { role: "system", text: INSTRUCTIONS },
+  { role: "user", text: `The file greet.py:\ndef greet(name):\n    print(f"Hello, ${CURSOR}\n` },
+  { role: "assistant", text: '{name}!")' },
+  { role: "user", text: `The file max.js:\nfunction max(a, b) {\n  ${CURSOR}\n}\n` },
+  { role: "assistant", text: "return a > b ? a : b;" },
+];
 
 /** The last parts of a document's path. The rest would only tell the provider the user's name. */
 function shortName(uri: string): string {
@@ -78,10 +86,7 @@ export class Completer {
       `The file ${shortName(uri)}:\n${before}${CURSOR}${after}`,
     ].join("\n\n");
     signal.throwIfAborted();
-    const messages = [
-      { role: "system", text: INSTRUCTIONS },
-      { role: "user", text },
-    ] as const;
+    const messages: ModelMessage[] = [...PREAMBLE, { role: "user", text }];
     return insertion(this.#model.chat({ messages, signal }), {
       line: before.slice(before.lastIndexOf("\n") + 1),
       crlf: (before + after).includes("\r\n"),

@@ -1,6 +1,9 @@
 import { TowlineError } from "../session/errors.js";
 
+/** Marks the cursor in a prompt. */
+export const CURSOR = "<CURSOR>";
 const FENCE = "```";
+const FENCED = /^\s*```.*\n```/s;
 /** A completion that is longer than this has gone astray. */
 const MAX_UNITS = 8192;
 
@@ -10,6 +13,13 @@ export interface InsertionPoint {
   readonly crlf: boolean;
   /** Whether a code fence may be part of the text, as in Markdown. */
   readonly fencesAreText: boolean;
+}
+
+/** The reply so far without any echo of the cursor's mark, less any end that may yet turn out to be one. */
+function unmarked(reply: string, whole: boolean): string {
+  const last = reply.lastIndexOf(CURSOR.charAt(0));
+  const unsure = !whole && last >= 0 && CURSOR.startsWith(reply.slice(last));
+  return (unsure ? reply.slice(0, last) : reply).replaceAll(CURSOR, "");
 }
 
 /** What is left of the reply so far without a code fence around it, less any end that may yet turn out to be one. */
@@ -33,13 +43,14 @@ function unrepeated(text: string, line: string, whole: boolean): string {
 
 /** The text to insert, as far as it is certain. For a longer reply, it only grows. */
 function settled(reply: string, { line, crlf, fencesAreText }: InsertionPoint, whole: boolean): string {
-  const text = unrepeated(fencesAreText ? reply : unfenced(reply, whole), line, whole);
+  const plain = unmarked(reply, whole);
+  const text = unrepeated(fencesAreText ? plain : unfenced(plain, whole), line, whole);
   return (whole ? text : text.replace(/\r$/, "")).replace(/\r?\n/g, crlf ? "\r\n" : "\n");
 }
 
 /**
  * Turns a chat model's reply into text to insert, as it streams. Whatever they are told, such models wrap code in a
- * fence, start again from the beginning of the line, and end lines their own way.
+ * fence, start again from the beginning of the line, copy the cursor's mark, and end lines their own way.
  */
 export async function* insertion(
   parts: AsyncIterable<unknown>,
@@ -57,6 +68,8 @@ export async function* insertion(
     const fresh = settled(reply, point, false).slice(sent);
     sent += fresh.length;
     if (fresh) yield fresh;
+    // Whatever follows the code is an explanation, and not worth waiting for.
+    if (!point.fencesAreText && FENCED.test(reply)) break;
   }
   const rest = settled(reply, point, true).slice(sent);
   if (rest) yield rest;

@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { networks } from "../../conformance/networks/catalog.js";
 import { event, modelStandIn, refusal, reply, stalled } from "../../test/model-stand-in.js";
 import { openAiModel } from "./openai-model.js";
 
@@ -52,6 +53,15 @@ test("a redirect to another origin is reported, and not followed", async () => {
   const { chat } = await start([refusal(307, "", { location: `${other.url}/chat/completions` })]);
   await expect(chat()).rejects.toThrow(`It redirects to ${other.url}`);
   expect(other.requests.items).toEqual([]);
+});
+
+test("the model is reached through a proxy", async () => {
+  const { url } = await modelStandIn([reply("through")]);
+  const path = networks.find(({ builtIn, trait }) => builtIn && trait === "proxy_password");
+  const network = await path.start({ upstream: new URL(url) });
+  onTestFinished(() => network.close());
+  const { chat } = await start([], { url: network.url, proxy: network.proxy, ca: network.ca });
+  expect(await chat()).toEqual(["through"]);
 });
 
 const call = (index, id, name, text) =>
