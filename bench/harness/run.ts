@@ -81,8 +81,9 @@ export async function runWorkload(
   peers: readonly string[],
 ): Promise<WorkloadResult> {
   const { name, title, metrics, staggerMs } = workload;
+  const whole = new Stage(settings, name, "towline");
   const entries = choose(workload.contenders, peers).map(
-    (contender) => new Entry(contender, new Stage(settings, name, contender.name)),
+    (contender) => new Entry(contender, new Stage(settings, name, contender.name, whole)),
   );
   const started = performance.now();
   try {
@@ -91,6 +92,7 @@ export async function runWorkload(
     for (let round = first; round <= last; round++) await runRound(entries, round, staggerMs);
   } finally {
     await Promise.all(entries.map(({ stage }) => stage.clear()));
+    await whole.clear();
   }
   const rows = entries.map((entry) => entry.row());
   const verdicts = workload.targets.map((target) => judge(target, rows));

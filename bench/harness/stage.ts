@@ -18,17 +18,25 @@ export interface Settings {
 /** Owns the processes and listeners of one contender in one workload. */
 export class Stage {
   readonly #cleanups: (() => unknown)[] = [];
+  readonly #shared = new Map<unknown, Promise<unknown>>();
 
+  /** `whole` is the stage of the workload as a whole, which outlasts those of its contenders. */
   constructor(
     readonly settings: Settings,
     readonly workload: string,
     readonly contender: string,
+    readonly whole?: Stage,
   ) {}
 
   /** Traffic stays on loopback, whatever proxy the shell names. */
   get env(): NodeJS.ProcessEnv {
     const kept = Object.entries(process.env).filter(([name]) => !/_proxy$/i.test(name));
-    return { ...Object.fromEntries(kept), NODE_EXTRA_CA_CERTS: this.settings.tls?.caFile };
+    const roots = this.settings.tls?.caFile;
+    return {
+      ...Object.fromEntries(kept),
+      NODE_EXTRA_CA_CERTS: roots,
+      GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: roots,
+    };
   }
 
   size<Size>(usual: Size, quick: Size): Size {
@@ -53,6 +61,13 @@ export class Stage {
     const child = new Child(module, [...flags, ...this.nodeFlags(role.name)], this.env);
     this.defer(() => child.stop());
     return child.start(role, args);
+  }
+
+  /** Calls `make` once for all the contenders of the workload. */
+  share<Shared>(make: (stage: Stage) => Promise<Shared>): Promise<Shared> {
+    if (this.whole) return this.whole.share(make);
+    if (!this.#shared.has(make)) this.#shared.set(make, make(this));
+    return this.#shared.get(make) as Promise<Shared>;
   }
 
   defer(cleanup: () => unknown): void {

@@ -38,12 +38,18 @@ export async function* pacedTokens(request: number, pace: Pace): AsyncGenerator<
 }
 
 /** Reads and checks a whole stream, and resolves to when each token came. */
-export async function timeStream(session: Session, request: number, count: number): Promise<Float64Array> {
+export async function timeStream(
+  session: Session,
+  request: number,
+  count: number,
+  onCount?: (count: number) => void,
+): Promise<Float64Array> {
   const check = new TokenCheck(request);
   const arrivals = new Float64Array(count);
   await session.request(request, (token) => {
     arrivals[check.count] = now();
     check.take(token);
+    onCount?.(check.count);
   });
   check.end(count);
   return arrivals;

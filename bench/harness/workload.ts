@@ -39,7 +39,7 @@ export interface Workload {
   readonly contenders: readonly Contender[];
   /** How many runs of each contender count. */
   readonly rounds: number;
-  /** Set where `start` warms up by itself, or where users meet a cold start. Otherwise one run is thrown away. */
+  /** Set where `start` warms up by itself, or where a warm-up would change nothing. Otherwise one run is thrown away. */
   readonly noWarmUp?: boolean;
   /** For runs that mostly wait: those of one round overlap, and start this far apart. */
   readonly staggerMs?: number;

@@ -1,10 +1,12 @@
-import { createSecureServer, createServer } from "node:http2";
-import { type ConnectRouter, createClient } from "@connectrpc/connect";
+import { createSecureServer, createServer, type ServerHttp2Session } from "node:http2";
+import { Code, ConnectError, type ConnectRouter, createClient } from "@connectrpc/connect";
 import { connectNodeAdapter, createConnectTransport, Http2SessionManager } from "@connectrpc/connect-node";
 import { listenOn, type Message, overLine, type Receive, type Send } from "./line.js";
 import { LineService } from "./line_pb.js";
 
 const HIGH_WATER = 1000;
+/** The default of 64 KiB would hold an upload below the speed of the link. */
+const WINDOW_BYTES = 4 << 20;
 
 /** Connect pulls messages from an iterable. This is the cheapest way to push into one. */
 function outbox(): { send: Send; messages: AsyncIterable<Message> } {
@@ -29,11 +31,8 @@ function outbox(): { send: Send; messages: AsyncIterable<Message> } {
   return { send, messages: messages() };
 }
 
-/** The stream ends only with its connection, which is an error to Connect. */
-function read(messages: AsyncIterable<Message>, receive: Receive): void {
-  (async () => {
-    for await (const message of messages) receive(message);
-  })().catch(() => {});
+async function read(messages: AsyncIterable<Message>, receive: Receive): Promise<void> {
+  for await (const message of messages) receive(message);
 }
 
 export const connectNode = overLine({
@@ -42,18 +41,25 @@ export const connectNode = overLine({
       router.service(LineService, {
         talk(requests) {
           const { send, messages } = outbox();
-          read(requests, accept(send));
+          // The stream ends only with its connection, which is an error to Connect.
+          read(requests, accept(send)).catch(() => {});
           return messages;
         },
       });
     const handler = connectNodeAdapter({ routes });
-    return listenOn(tls ? createSecureServer(tls, handler) : createServer(handler), tls);
+    const options = { ...tls, settings: { initialWindowSize: WINDOW_BYTES } };
+    const server = tls ? createSecureServer(options, handler) : createServer(options, handler);
+    server.on("session", (session: ServerHttp2Session) => session.setLocalWindowSize(WINDOW_BYTES));
+    return listenOn(server, tls);
   },
   async dial(baseUrl, receive) {
     const sessionManager = new Http2SessionManager(baseUrl);
     const transport = createConnectTransport({ baseUrl, httpVersion: "2", sessionManager });
     const { send, messages } = outbox();
-    read(createClient(LineService, transport).talk(messages), receive);
+    read(createClient(LineService, transport).talk(messages), receive).catch((error: unknown) => {
+      // Any other end fails the process, since its requests would wait for ever.
+      if (ConnectError.from(error).code !== Code.Canceled) throw error;
+    });
     return { send, close: () => sessionManager.abort() };
   },
 });

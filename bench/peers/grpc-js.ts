@@ -20,7 +20,9 @@ function sender(call: Served | Called): Send {
 
 export const grpcJs = overLine({
   async listen(accept, tls) {
-    const server = new grpc.Server({ "grpc.max_receive_message_length": 16 << 20 });
+    const server = new grpc.Server({
+      "grpc.max_receive_message_length": 16 << 20,
+    });
     server.addService(SERVICE, { Talk: (call: Served) => call.on("data", accept(sender(call))) });
     const credentials = tls
       ? grpc.ServerCredentials.createSsl(null, [
@@ -42,6 +44,10 @@ export const grpcJs = overLine({
       },
     );
     const call = client.Talk?.() as Called;
+    // Any other end fails the process, since its requests would wait for ever.
+    call.on("error", (error: grpc.ServiceError) => {
+      if (error.code !== grpc.status.CANCELLED) throw error;
+    });
     const close = (): void => {
       call.cancel();
       client.close();
