@@ -9,11 +9,23 @@ export const MAX_ENTRIES = 2 ** 17;
 /** JSON is counted without its schema, by its brackets and commas, of which an entry has several. */
 const MAX_JSON_MARKS = 4 * MAX_ENTRIES;
 
-function hasLength({ message, scalar }: DescField): boolean {
-  return message !== undefined || scalar === ScalarType.STRING || scalar === ScalarType.BYTES;
+const WIRE_TYPES = new Map([
+  [ScalarType.STRING, WireType.LengthDelimited],
+  [ScalarType.BYTES, WireType.LengthDelimited],
+  [ScalarType.FIXED32, WireType.Bit32],
+  [ScalarType.SFIXED32, WireType.Bit32],
+  [ScalarType.FLOAT, WireType.Bit32],
+  [ScalarType.FIXED64, WireType.Bit64],
+  [ScalarType.SFIXED64, WireType.Bit64],
+  [ScalarType.DOUBLE, WireType.Bit64],
+]);
+
+/** How one value of the field is written. */
+function wireTypeOf({ message, scalar }: DescField): WireType {
+  return message ? WireType.LengthDelimited : ((scalar && WIRE_TYPES.get(scalar)) ?? WireType.Varint);
 }
 
-/** Throws where a decoder could read the bytes in another way than this does. All our numbers are varints. */
+/** Throws where a decoder could read the bytes in another way than this does. Our packed lists are all of varints. */
 function countEntries(schema: DescMessage, bytes: Uint8Array): number {
   const reader = new BinaryReader(bytes);
   let count = 0;
@@ -21,12 +33,13 @@ function countEntries(schema: DescMessage, bytes: Uint8Array): number {
     const [number, wireType] = reader.tag();
     const field = schema.fields.find((known) => known.number === number);
     const list = field?.fieldKind === "list";
-    if (field && wireType === WireType.LengthDelimited && (list || hasLength(field))) {
+    const expected = field && wireTypeOf(field);
+    if (field && wireType === WireType.LengthDelimited && (list || wireType === expected)) {
       const value = reader.bytes();
       if (field.message) count += 1 + countEntries(field.message, value);
-      else if (hasLength(field)) count += Number(list);
+      else if (wireType === expected) count += Number(list);
       else for (const byte of value) count += Number(byte < 0x80);
-    } else if (field && (wireType !== WireType.Varint || hasLength(field))) {
+    } else if (field && wireType !== expected) {
       throw new Error(`the field ${field.name} has the wrong wire type`);
     } else {
       reader.skip(wireType, number);
