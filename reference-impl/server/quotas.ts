@@ -19,7 +19,7 @@ export interface Quotas {
   readonly signalsPerSecond: number;
   /** Requests that are not yet authenticated and read. The default is one for each 128 KiB of the heap's limit. */
   readonly pendingRequests: number;
-  /** Bytes of unfinished request bodies and envelopes. The default is a quarter of `heldBytes`. */
+  /** Bytes of unfinished request bodies and envelopes. The default is an eighth of the heap's limit. */
   readonly pendingBytes: number;
   /** How long a request has to be authenticated and to deliver its first message. The default is 30,000. */
   readonly pendingMs: number;
@@ -40,7 +40,7 @@ export function settleQuotas(own: Partial<Quotas> = {}, onePrincipal = false): Q
     opensPerSecond: own.opensPerSecond ?? 2000,
     signalsPerSecond: own.signalsPerSecond ?? 10_000,
     pendingRequests: own.pendingRequests ?? Math.floor(heap / 2 ** 17),
-    pendingBytes: own.pendingBytes ?? Math.ceil(heldBytes / 4),
+    pendingBytes: own.pendingBytes ?? Math.floor(heap / 8),
     pendingMs: own.pendingMs ?? 30_000,
   };
   for (const [name, value] of Object.entries(own)) {
