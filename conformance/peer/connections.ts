@@ -105,7 +105,6 @@ export class Connections {
       baseUrl: url,
       useBinaryFormat: !this.#json,
       readMaxBytes: READ_MAX_BYTES,
-      acceptCompression: [],
       interceptors: [authorize],
     };
   }

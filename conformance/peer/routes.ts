@@ -1,3 +1,5 @@
+import { pipeline, type Readable } from "node:stream";
+import { createBrotliDecompress, createGunzip } from "node:zlib";
 import { createParser } from "eventsource-parser";
 import { type Batch, BatchSchema } from "../../gen/towline/v1/batch_pb.js";
 import { EventsRequestSchema, type SessionKey } from "../../gen/towline/v1/session_pb.js";
@@ -100,9 +102,16 @@ async function events({ connections, key, attachment, json, signals, receive }: 
       }
     },
   });
-  for await (const text of reply.setEncoding("utf8")) {
+  for await (const text of decompressed(reply, reply.headers["content-encoding"]).setEncoding("utf8")) {
     parser.feed(text);
   }
+}
+
+/** Some proxies compress a reply unasked. */
+function decompressed(body: Readable, encoding: string | undefined): Readable {
+  const decoder =
+    encoding === "gzip" ? createGunzip() : encoding === "br" ? createBrotliDecompress() : undefined;
+  return decoder ? pipeline(body, decoder, () => {}) : body;
 }
 
 function decodeEvent(data: string, json: boolean): Batch {

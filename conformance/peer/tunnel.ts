@@ -19,9 +19,11 @@ export async function openTunnel(proxy: URL, origin: URL, ca: string | undefined
     host: path,
     ...(proxy.username && { "proxy-authorization": `Basic ${Buffer.from(credentials).toString("base64")}` }),
   };
+  // Node would otherwise check the proxy's certificate against the Host header.
+  const servername = net.isIP(proxy.hostname) ? "" : proxy.hostname;
   const server = net.createServer({ noDelay: true }, (inner) => {
     const request = (proxy.protocol === "https:" ? https : http)
-      .request(proxy.origin, { method: "CONNECT", path, headers, ca, agent: false })
+      .request(proxy.origin, { method: "CONNECT", path, headers, ca, servername, agent: false })
       .on("error", () => inner.destroy())
       .on("connect", (reply, outer) => {
         if (reply.statusCode === 200) {
