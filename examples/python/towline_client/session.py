@@ -24,7 +24,7 @@ def weight(frame: Frame) -> int:
 class Session:
     def __init__(self, limits: Limits) -> None:
         self.received = self.acknowledged = 0
-        self.draining = self.closed_by_server = False
+        self.closed_by_server = False
         self.on_news: Callable[[], None] = lambda: None  # called when there is a batch to take
         self.ended: asyncio.Future[StatusError] = asyncio.Future()
         self._limits = limits
@@ -152,7 +152,6 @@ class Session:
             raise StatusError(CODE_PROTOCOL_ERROR, "the ack is for a frame that was never sent")
         while self.acknowledged < batch.ack:
             self.acknowledged = self._unacknowledged.popleft().sequence
-        self.draining |= batch.draining
         self._server_sent = max(self._server_sent, batch.sent)
         for credit in batch.credits:
             if channel := self._channels.get(credit.channel):
