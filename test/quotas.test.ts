@@ -96,6 +96,28 @@ test.for([
   expect(states.items.filter(({ error }) => error)).toEqual([]);
 });
 
+test("diffs that a slow log has yet to take count, even once their session is gone", async () => {
+  const [stuck, release, errors] = [barrier(), barrier(), journal()];
+  const append = async () => {
+    stuck.resolve();
+    await release;
+    return [1];
+  };
+  const { url } = await start(
+    { heldBytesPerPrincipal: 1_000_000 },
+    { diffs: { append }, onError: errors.add },
+  );
+  const diff = { kind: "create", path: "a", hunks: `@@ -0,0 +1 @@\n+${"x".repeat(300_000)}\n` };
+  const [first, second] = await Promise.all([1, 2].map(() => startClient(url, { token: "ada" })));
+  first.client.recordDiff("w", diff).catch(() => {});
+  await stuck;
+  await first.client.close();
+  const recorded = second.client.recordDiff("w", diff);
+  expect((await errors.until(() => true)).code).toBe("resource_exhausted");
+  release.resolve();
+  expect(await recorded).toBe(1);
+});
+
 /** Starts a request, sends part of its body, and resolves to the refusal that it gets. */
 async function stall(url, bytes) {
   const headers = { "content-type": "application/json", authorization: "Bearer ada" };

@@ -1,3 +1,4 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import { DocumentRequestSchema, DocumentResponseSchema } from "../../gen/towline/v1/document_pb.js";
 import { TaskRequestSchema } from "../../gen/towline/v1/task_pb.js";
 import { ToolRequestSchema } from "../../gen/towline/v1/tool_pb.js";
@@ -38,6 +39,23 @@ async function readChannel(end: RawEnd): Promise<number> {
   const channel = end.role === "client" ? end.nextChannel() : VICTIM.document;
   if (end.role === "client") await end.frames(channel, opening("document"));
   return channel;
+}
+
+type DocumentBody = MessageInitShape<typeof DocumentRequestSchema>["body"];
+const SNAPSHOT: DocumentBody = { case: "snapshot", value: { version: 1, text: words } };
+
+function openDocuments(end: RawEnd, mib: number, ...bodies: DocumentBody[]): Promise<void> {
+  const [first = EMPTY, ...rest] = bodies.map((body) => message(DocumentRequestSchema, { body }));
+  return end.repeat(2 * mib, async () => {
+    const channel = end.nextChannel();
+    let granted = rest.length === 0;
+    end.onBatch = ({ credits }) => {
+      granted ||= credits.some((credit) => credit.channel === channel);
+    };
+    await end.frames(channel, opening("document"), first);
+    await end.until(() => granted);
+    if (rest.length > 0) await end.frames(channel, ...rest);
+  });
 }
 
 /** What either end can do to the other. */
@@ -100,15 +118,18 @@ export const ABUSES_OF_A_SERVER: Record<string, Abuse> = {
       );
     },
   },
-  "documents without end": {
+  "documents with long names": {
+    expected: "held",
+    play: (end, mib) => openDocuments(end, mib, { case: "snapshot", value: { version: 1, uri: words } }),
+  },
+  "documents cut down to a slice": {
     expected: "held",
     play(end, mib) {
-      const snapshot = message(DocumentRequestSchema, {
-        body: { case: "snapshot", value: { version: 1, text: words } },
-      });
-      return end.repeat(2 * mib, () => end.frames(end.nextChannel(), opening("document"), snapshot));
+      const change = { baseVersion: 1, edits: [{ start: 100, end: words.length }], length: 100 };
+      return openDocuments(end, mib, SNAPSHOT, { case: "change", value: change });
     },
   },
+  "documents without end": { expected: "held", play: (end, mib) => openDocuments(end, mib, SNAPSHOT) },
 };
 
 export const ABUSES_OF_A_CLIENT: Record<string, Abuse> = {

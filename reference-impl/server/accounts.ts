@@ -22,6 +22,8 @@ export class Account {
   readonly sessions = new Set<ServedSession>();
   readonly opens = new Rate();
   tasks = 0;
+  /** What its running tasks and unrecorded diffs hold. They can outlive their session, so ending that frees nothing. */
+  workBytes = 0;
 
   constructor(ledger: Ledger, principal: string) {
     this.ledger = ledger;
@@ -29,13 +31,22 @@ export class Account {
   }
 
   startTask(): void {
-    const { quotas, monitor } = this.ledger;
-    if (this.tasks >= quotas.tasksPerPrincipal) {
-      const error = exhausted(`the limit of ${quotas.tasksPerPrincipal} tasks for one principal is reached`);
-      monitor.refused(error, this.principal);
-      throw error;
-    }
+    const limit = this.ledger.quotas.tasksPerPrincipal;
+    if (this.tasks >= limit) this.#refuse(`the limit of ${limit} tasks for one principal is reached`);
     this.tasks++;
+  }
+
+  startWork(bytes: number): void {
+    const limit = this.ledger.quotas.heldBytesPerPrincipal;
+    if (this.workBytes + bytes > limit)
+      this.#refuse(`the principal's requests would hold more than ${limit} bytes`);
+    this.workBytes += bytes;
+  }
+
+  #refuse(reason: string): never {
+    const error = exhausted(reason);
+    this.ledger.monitor.refused(error, this.principal);
+    throw error;
   }
 }
 
@@ -98,8 +109,8 @@ export class Ledger {
     const now = performance.now();
     this.#allowance = Math.min(heldBytes, heldBytesPerPrincipal) / AUDITS_PER_QUOTA;
     let total = 0;
-    for (const { principal, sessions, tasks, opens } of this.#accounts.values()) {
-      if (sessions.size + tasks === 0 && opens.isRested(now)) this.#accounts.delete(principal);
+    for (const { principal, sessions, tasks, workBytes, opens } of this.#accounts.values()) {
+      if (sessions.size + tasks + workBytes === 0 && opens.isRested(now)) this.#accounts.delete(principal);
       let held = 0;
       for (const session of sessions) held += session.footprint;
       if (held > heldBytesPerPrincipal)

@@ -3,6 +3,7 @@ import { CompletionJob, type CompletionService } from "../exchanges/completion/a
 import { WorkQueue } from "../exchanges/completion/queue.js";
 import type { OpenedChannel } from "../exchanges/custom.js";
 import { serveDiffs } from "../exchanges/diffs/agent.js";
+import type { Diff } from "../exchanges/diffs/diff.js";
 import type { DiffLog } from "../exchanges/diffs/log.js";
 import { Mirror } from "../exchanges/document/mirror.js";
 import type { AgentDocument } from "../exchanges/document/version.js";
@@ -40,7 +41,9 @@ export type Watch = (channel: Channel, serve: (bind: Bind) => void) => void;
 export interface Overseer {
   readonly onError: ErrorSink;
   readonly watch: Watch | undefined;
-  /** Runs a task whose request takes about `bytes` of memory, or rejects if there is no room for it. */
+  /** Runs work that keeps about `bytes` of memory alive, or rejects if there is no room for it. */
+  hold<T>(bytes: number, run: () => T | Promise<T>): Promise<T>;
+  /** The same for a task, of which only so many may run. */
   runTask(bytes: number, run: () => void | Promise<void>): Promise<void>;
 }
 
@@ -49,6 +52,13 @@ const ENTRY_BYTES = 128;
 function weighTask({ prompt, turns, tools }: TaskRequest): number {
   let bytes = 2 * prompt.length + 8 * JSON.stringify(tools.offered).length;
   for (const turn of turns) bytes += ENTRY_BYTES + 2 * (turn.prompt.length + turn.answer.length);
+  return bytes;
+}
+
+function weighDiffs(diffs: readonly Diff[]): number {
+  let bytes = 0;
+  for (const { path, oldPath = "", hunks } of diffs)
+    bytes += ENTRY_BYTES + 2 * (path.length + oldPath.length + hunks.length);
   return bytes;
 }
 
@@ -123,7 +133,9 @@ export class AgentSession implements EditorSession {
 
   #recordDiffs(stream: ChannelStream, log: DiffLog): Promise<void> {
     this.#diffChannels++;
-    return serveDiffs(stream, log, this.principal, this.#onError).finally(() => this.#diffChannels--);
+    const append: DiffLog["append"] = (key, diffs) =>
+      this.#overseer?.hold(weighDiffs(diffs), () => log.append(key, diffs)) ?? log.append(key, diffs);
+    return serveDiffs(stream, { append }, this.principal, this.#onError).finally(() => this.#diffChannels--);
   }
 
   #complete(channel: Channel, complete: NonNullable<Agent["complete"]>, bind?: Bind): void {
@@ -133,7 +145,8 @@ export class AgentSession implements EditorSession {
       queue: this.#queue,
       onError: this.#onError,
       mirror: (opening) => this.#mirrors.get(opening),
-      produce: (request) => complete.call(this.#agent, { ...request, session: this }),
+      session: this,
+      produce: (request) => complete.call(this.#agent, request),
     });
   }
 

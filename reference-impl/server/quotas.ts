@@ -9,7 +9,7 @@ export interface Quotas {
   readonly sessionsPerPrincipal: number;
   /** Task handlers that have not returned, cancelled or not. The default is `sessionsPerPrincipal`. */
   readonly tasksPerPrincipal: number;
-  /** Memory for messages, frames, documents and tasks' requests. The default is half of the heap's limit. */
+  /** Memory for messages, frames, documents, and requests that are being worked on. The default is a third of the heap's limit. */
   readonly heldBytes: number;
   /** The default is half of `heldBytes`. */
   readonly heldBytesPerPrincipal: number;
@@ -29,7 +29,7 @@ export interface Quotas {
 export function settleQuotas(own: Partial<Quotas> = {}, onePrincipal = false): Quotas {
   const heap = getHeapStatistics().heap_size_limit;
   const share = (total: number): number => (onePrincipal ? total : Math.ceil(total / 2));
-  const { sessions = Math.floor(heap / 2 ** 15), heldBytes = Math.floor(heap / 2) } = own;
+  const { sessions = Math.floor(heap / 2 ** 15), heldBytes = Math.floor(heap / 3) } = own;
   const { sessionsPerPrincipal = share(sessions) } = own;
   const quotas: Quotas = {
     sessions,

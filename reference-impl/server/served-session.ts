@@ -21,7 +21,7 @@ export class ServedSession implements FoundSession, SessionPort, Overseer {
   watch: Watch | undefined;
   hub!: Hub;
   #agent!: AgentSession;
-  #taskBytes = 0;
+  #workBytes = 0;
   #signals: Rate | undefined;
 
   constructor(account: Account, secret: Uint8Array) {
@@ -50,7 +50,7 @@ export class ServedSession implements FoundSession, SessionPort, Overseer {
 
   /** About how much memory it holds on its client's account. */
   get footprint(): number {
-    return this.hub.session.footprint + 2 * this.#agent.documentUnits + this.#taskBytes;
+    return this.hub.session.footprint + 2 * this.#agent.documentUnits + this.#workBytes;
   }
 
   /** Whether closing it would cut no work short. */
@@ -66,13 +66,22 @@ export class ServedSession implements FoundSession, SessionPort, Overseer {
     this.hub.close(error);
   }
 
+  async hold<T>(bytes: number, run: () => T | Promise<T>): Promise<T> {
+    this.account.startWork(bytes);
+    this.#workBytes += bytes;
+    try {
+      return await run();
+    } finally {
+      this.#workBytes -= bytes;
+      this.account.workBytes -= bytes;
+    }
+  }
+
   async runTask(bytes: number, run: () => void | Promise<void>): Promise<void> {
     this.account.startTask();
-    this.#taskBytes += bytes;
     try {
-      await run();
+      await this.hold(bytes, run);
     } finally {
-      this.#taskBytes -= bytes;
       this.account.tasks--;
     }
   }

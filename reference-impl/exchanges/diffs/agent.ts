@@ -13,7 +13,7 @@ import type { DiffLog } from "./log.js";
 /** The server's end of a diffs channel. Diffs that have arrived together share one commit. */
 export async function serveDiffs(
   stream: ChannelStream,
-  log: DiffLog,
+  log: Pick<DiffLog, "append">,
   principal: string,
   onError: ErrorSink,
 ): Promise<void> {

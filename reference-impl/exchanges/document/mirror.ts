@@ -14,6 +14,9 @@ import { applyEdits, isValidRange, plainRange, type Range } from "./edits.js";
 import { Rope } from "./rope.js";
 import { DocumentVersion, type Source } from "./version.js";
 
+/** How much deleted text a mirror may keep alive, beyond as much as it holds. */
+const WASTE_UNITS = 2048;
+
 /** What the agent's application hears of a document. None of these may throw. */
 export interface MirrorListener {
   changed(document: DocumentVersion): void;
@@ -37,6 +40,10 @@ export class Mirror {
   #source: Source | undefined;
   #last: DocumentVersion | undefined;
   #closeReported = false;
+  /** What it has reserved for its text and its names. */
+  #reservedUnits = 0;
+  /** The length of all the strings that the rope was cut from. A slice keeps the whole of its string alive. */
+  #cutFromUnits = 0;
 
   constructor(channel: Channel, listener: MirrorListener) {
     this.#channel = channel;
@@ -69,7 +76,7 @@ export class Mirror {
     if (channel.closed && !this.#closeReported) {
       this.#closeReported = true;
       this.current = undefined;
-      this.#listener.reserve(-(this.#last?.length ?? 0));
+      this.#listener.reserve(-this.#reservedUnits);
       this.#listener.closed(this.#last);
     }
     for (const watcher of this.watchers) watcher();
@@ -89,24 +96,34 @@ export class Mirror {
     }
     this.#source ??= { channel: this.#channel, uri, languageId, suggestions: 0 };
     this.version = version;
+    this.#restart(text);
+  }
+
+  #restart(text: string): void {
+    this.#cutFromUnits = text.length;
     this.#advance(Rope.of(text));
   }
 
   #change({ baseVersion, edits, length }: Change): void {
     const rope = this.current?.version === baseVersion ? applyEdits(this.current.rope, edits) : undefined;
     this.version = Math.min(Math.max(this.version, baseVersion + 1), 2 ** 32 - 1);
-    if (rope?.length === length) this.#advance(rope);
-    else this.break();
+    for (const { text } of edits) this.#cutFromUnits += text.length;
+    if (rope?.length !== length) this.break();
+    else if (this.#cutFromUnits > 2 * length + WASTE_UNITS) this.#restart(structuredClone(rope.slice()));
+    else this.#advance(rope);
   }
 
   #advance(rope: Rope): void {
-    if (!this.#listener.reserve(rope.length - (this.#last?.length ?? 0))) {
+    const source = this.#source as Source;
+    const units = rope.length + source.uri.length + source.languageId.length;
+    if (!this.#listener.reserve(units - this.#reservedUnits)) {
       this.#channel.end(
         new TowlineError("resource_exhausted", "the open documents hold more text than is allowed"),
       );
       return;
     }
-    this.current = new DocumentVersion(this.#source as Source, this.version, rope);
+    this.#reservedUnits = units;
+    this.current = new DocumentVersion(source, this.version, rope);
     this.#last = this.current;
     this.#listener.changed(this.current);
   }

@@ -1,5 +1,7 @@
 import { createClient } from "@redis/client";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Site } from "../../../conformance/networks/pieces/site.js";
+import { onLoopback, tcpRelay } from "../../../conformance/networks/pieces/tcp-relay.js";
 import { call, open } from "../../../test/calls.js";
 import { journal, startServer } from "../../../test/pair.js";
 import { needing, startRedis } from "../../../test/redis.js";
@@ -50,6 +52,22 @@ needing(["redis-server"], () => {
     admin.destroy();
     await renew();
     expect(await cluster.isGone(NOBODY)).toBe(false);
+  });
+
+  test("a connection to Redis that falls silent is replaced", async () => {
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => vi.useRealTimers());
+    const site = new Site({});
+    onTestFinished(() => site.close());
+    const links = [];
+    const target = onLoopback(Number(new URL((await startRedis()).url).port));
+    const port = await site.listen(tcpRelay(site, target, (link) => void links.push(link)));
+    const { cluster, lines } = await join(`redis://127.0.0.1:${port}`);
+    links[0].silence();
+    vi.advanceTimersByTime(6000);
+    expect(cluster.connected).toBe(false);
+    await lines.until((line) => line.includes("back"));
+    expect(await cluster.send(cluster.node, new Uint8Array(1))).toBe(true);
   });
 
   test("a failed relay means try again, and a node that has left means lost (NOD-3)", async () => {
