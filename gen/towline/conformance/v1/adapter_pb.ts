@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Accept, Cancel, CloseDocument, Complete, Connect, Disconnect, EditDocument, OpenDocument, Settled, Shown, Suggested } from "./client_pb.js";
+import type { Accept, CallProgress, Cancel, CloseDocument, Complete, Connect, DecideCall, Disconnect, EditDocument, EndCall, OpenDocument, OpenPipe, PipeProgress, RecordDiff, Settled, Shown, StartTask, Suggested, TaskProgress, WritePipe } from "./client_pb.js";
 import { file_towline_conformance_v1_client } from "./client_pb.js";
 import type { Gated, Release, Serve, Stopped } from "./server_pb.js";
 import { file_towline_conformance_v1_server } from "./server_pb.js";
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file towline/conformance/v1/adapter.proto.
  */
 export const file_towline_conformance_v1_adapter: GenFile = /*@__PURE__*/
-  fileDesc("CiR0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL2FkYXB0ZXIucHJvdG8SFnRvd2xpbmUuY29uZm9ybWFuY2UudjEi2wQKB0NvbW1hbmQSCgoCaWQYASABKA0SLAoEc3luYxgCIAEoCzIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3luY0gAEjIKB2Nvbm5lY3QYCiABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNvbm5lY3RIABI4CgpkaXNjb25uZWN0GAsgASgLMiIudG93bGluZS5jb25mb3JtYW5jZS52MS5EaXNjb25uZWN0SAASNAoEb3BlbhgMIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuT3BlbkRvY3VtZW50SAASNAoEZWRpdBgNIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuRWRpdERvY3VtZW50SAASNgoFY2xvc2UYDiABKAsyJS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNsb3NlRG9jdW1lbnRIABI0Cghjb21wbGV0ZRgPIAEoCzIgLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQ29tcGxldGVIABIwCgZjYW5jZWwYECABKAsyHi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNhbmNlbEgAEjAKBmFjY2VwdBgRIAEoCzIeLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQWNjZXB0SAASLgoFc2VydmUYMiABKAsyHS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlNlcnZlSAASMgoHcmVsZWFzZRgzIAEoCzIfLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuUmVsZWFzZUgAQgYKBHZlcmIi7wIKBlJlcG9ydBIuCgVoZWxsbxgBIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuSGVsbG9IABIsCgRkb25lGAIgASgLMhwudG93bGluZS5jb25mb3JtYW5jZS52MS5Eb25lSAASLgoFc2hvd24YCiABKAsyHS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlNob3duSAASMgoHc2V0dGxlZBgLIAEoCzIfLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU2V0dGxlZEgAEjYKCXN1Z2dlc3RlZBgMIAEoCzIhLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3VnZ2VzdGVkSAASLgoFZ2F0ZWQYMiABKAsyHS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkdhdGVkSAASMgoHc3RvcHBlZBgzIAEoCzIfLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3RvcHBlZEgAQgcKBWV2ZW50InsKBUhlbGxvEgwKBG5hbWUYASABKAkSKgoEcm9sZRgCIAEoDjIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuUm9sZRIlCghjYXJyaWVycxgDIAMoDjITLnRvd2xpbmUudjEuQ2FycmllchIRCglleGNoYW5nZXMYBCADKAkiBgoEU3luYyI8CgREb25lEgoKAmlkGAEgASgNEg0KBWVycm9yGAIgASgJEgwKBHRleHQYAyABKAkSCwoDdXJsGAQgASgJKj4KBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEg8KC1JPTEVfQ0xJRU5UEAESDwoLUk9MRV9TRVJWRVIQAmIGcHJvdG8z", [file_towline_conformance_v1_client, file_towline_conformance_v1_server, file_towline_v1_session]);
+  fileDesc("CiR0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL2FkYXB0ZXIucHJvdG8SFnRvd2xpbmUuY29uZm9ybWFuY2UudjEilQcKB0NvbW1hbmQSCgoCaWQYASABKA0SLAoEc3luYxgCIAEoCzIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3luY0gAEjIKB2Nvbm5lY3QYCiABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNvbm5lY3RIABI4CgpkaXNjb25uZWN0GAsgASgLMiIudG93bGluZS5jb25mb3JtYW5jZS52MS5EaXNjb25uZWN0SAASNAoEb3BlbhgMIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuT3BlbkRvY3VtZW50SAASNAoEZWRpdBgNIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuRWRpdERvY3VtZW50SAASNgoFY2xvc2UYDiABKAsyJS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNsb3NlRG9jdW1lbnRIABI0Cghjb21wbGV0ZRgPIAEoCzIgLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQ29tcGxldGVIABIwCgZjYW5jZWwYECABKAsyHi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNhbmNlbEgAEjAKBmFjY2VwdBgRIAEoCzIeLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQWNjZXB0SAASMQoEdGFzaxgSIAEoCzIhLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3RhcnRUYXNrSAASNAoGZGVjaWRlGBMgASgLMiIudG93bGluZS5jb25mb3JtYW5jZS52MS5EZWNpZGVDYWxsSAASMwoIZW5kX2NhbGwYFCABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkVuZENhbGxIABI0CgZyZWNvcmQYFSABKAsyIi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlJlY29yZERpZmZIABIwCgRwaXBlGBYgASgLMiAudG93bGluZS5jb25mb3JtYW5jZS52MS5PcGVuUGlwZUgAEjIKBXdyaXRlGBcgASgLMiEudG93bGluZS5jb25mb3JtYW5jZS52MS5Xcml0ZVBpcGVIABIuCgVzZXJ2ZRgyIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU2VydmVIABIyCgdyZWxlYXNlGDMgASgLMh8udG93bGluZS5jb25mb3JtYW5jZS52MS5SZWxlYXNlSABCBgoEdmVyYiKRBAoGUmVwb3J0Ei4KBWhlbGxvGAEgASgLMh0udG93bGluZS5jb25mb3JtYW5jZS52MS5IZWxsb0gAEiwKBGRvbmUYAiABKAsyHC50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkRvbmVIABIuCgVzaG93bhgKIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU2hvd25IABIyCgdzZXR0bGVkGAsgASgLMh8udG93bGluZS5jb25mb3JtYW5jZS52MS5TZXR0bGVkSAASNgoJc3VnZ2VzdGVkGAwgASgLMiEudG93bGluZS5jb25mb3JtYW5jZS52MS5TdWdnZXN0ZWRIABI0CgR0YXNrGA0gASgLMiQudG93bGluZS5jb25mb3JtYW5jZS52MS5UYXNrUHJvZ3Jlc3NIABI0CgRjYWxsGA4gASgLMiQudG93bGluZS5jb25mb3JtYW5jZS52MS5DYWxsUHJvZ3Jlc3NIABI0CgRwaXBlGA8gASgLMiQudG93bGluZS5jb25mb3JtYW5jZS52MS5QaXBlUHJvZ3Jlc3NIABIuCgVnYXRlZBgyIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuR2F0ZWRIABIyCgdzdG9wcGVkGDMgASgLMh8udG93bGluZS5jb25mb3JtYW5jZS52MS5TdG9wcGVkSABCBwoFZXZlbnQiewoFSGVsbG8SDAoEbmFtZRgBIAEoCRIqCgRyb2xlGAIgASgOMhwudG93bGluZS5jb25mb3JtYW5jZS52MS5Sb2xlEiUKCGNhcnJpZXJzGAMgAygOMhMudG93bGluZS52MS5DYXJyaWVyEhEKCWV4Y2hhbmdlcxgEIAMoCSIGCgRTeW5jIjwKBERvbmUSCgoCaWQYASABKA0SDQoFZXJyb3IYAiABKAkSDAoEdGV4dBgDIAEoCRILCgN1cmwYBCABKAkqPgoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9DTElFTlQQARIPCgtST0xFX1NFUlZFUhACYgZwcm90bzM", [file_towline_conformance_v1_client, file_towline_conformance_v1_server, file_towline_v1_session]);
 
 /**
  * One line of the adapter's standard input, as protobuf JSON. The adapter answers each command with
@@ -111,6 +111,54 @@ export type Command = Message<"towline.conformance.v1.Command"> & {
     case: "accept";
   } | {
     /**
+     * Client: start a task.
+     *
+     * @generated from field: towline.conformance.v1.StartTask task = 18;
+     */
+    value: StartTask;
+    case: "task";
+  } | {
+    /**
+     * Client: approve or refuse a tool call.
+     *
+     * @generated from field: towline.conformance.v1.DecideCall decide = 19;
+     */
+    value: DecideCall;
+    case: "decide";
+  } | {
+    /**
+     * Client: let a running tool return or fail.
+     *
+     * @generated from field: towline.conformance.v1.EndCall end_call = 20;
+     */
+    value: EndCall;
+    case: "endCall";
+  } | {
+    /**
+     * Client: record a diff.
+     *
+     * @generated from field: towline.conformance.v1.RecordDiff record = 21;
+     */
+    value: RecordDiff;
+    case: "record";
+  } | {
+    /**
+     * Client: open a pipe.
+     *
+     * @generated from field: towline.conformance.v1.OpenPipe pipe = 22;
+     */
+    value: OpenPipe;
+    case: "pipe";
+  } | {
+    /**
+     * Client: write to a pipe.
+     *
+     * @generated from field: towline.conformance.v1.WritePipe write = 23;
+     */
+    value: WritePipe;
+    case: "write";
+  } | {
+    /**
      * Server: start listening.
      *
      * @generated from field: towline.conformance.v1.Serve serve = 50;
@@ -189,6 +237,30 @@ export type Report = Message<"towline.conformance.v1.Report"> & {
     case: "suggested";
   } | {
     /**
+     * Client: an event of a task reached the application.
+     *
+     * @generated from field: towline.conformance.v1.TaskProgress task = 13;
+     */
+    value: TaskProgress;
+    case: "task";
+  } | {
+    /**
+     * Client: a tool call reached a stage.
+     *
+     * @generated from field: towline.conformance.v1.CallProgress call = 14;
+     */
+    value: CallProgress;
+    case: "call";
+  } | {
+    /**
+     * Client: a pipe's output reached the application.
+     *
+     * @generated from field: towline.conformance.v1.PipeProgress pipe = 15;
+     */
+    value: PipeProgress;
+    case: "pipe";
+  } | {
+    /**
      * Server: a run has come to a gate.
      *
      * @generated from field: towline.conformance.v1.Gated gated = 50;
@@ -241,8 +313,9 @@ export type Hello = Message<"towline.conformance.v1.Hello"> & {
   carriers: Carrier[];
 
   /**
-   * The exchanges that it implements, by kind of channel: "document" and "completion". A client that
-   * hands suggestions to its application adds "suggestion". Unknown names are ignored.
+   * The exchanges that it implements, by kind of channel: "document", "completion", "task", "tool",
+   * "diffs" and "pipe". A client that hands suggestions to its application adds "suggestion", and one
+   * whose buffers can hold half a surrogate pair adds "surrogates". Unknown names are ignored.
    *
    * @generated from field: repeated string exchanges = 4;
    */

@@ -4,8 +4,12 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Diff } from "../../v1/diffs_pb.js";
+import { file_towline_v1_diffs } from "../../v1/diffs_pb.js";
 import type { Carrier } from "../../v1/session_pb.js";
 import { file_towline_v1_session } from "../../v1/session_pb.js";
+import type { TaskResponse } from "../../v1/task_pb.js";
+import { file_towline_v1_task } from "../../v1/task_pb.js";
 import type { Edit } from "../../v1/text_pb.js";
 import { file_towline_v1_text } from "../../v1/text_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file towline/conformance/v1/client.proto.
  */
 export const file_towline_conformance_v1_client: GenFile = /*@__PURE__*/
-  fileDesc("CiN0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL2NsaWVudC5wcm90bxIWdG93bGluZS5jb25mb3JtYW5jZS52MSJmCgdDb25uZWN0EgsKA3VybBgBIAEoCRINCgV0b2tlbhgCIAEoCRIKCgJjYRgDIAEoCRINCgVwcm94eRgEIAEoCRIkCgdjYXJyaWVyGAUgASgOMhMudG93bGluZS52MS5DYXJyaWVyIgwKCkRpc2Nvbm5lY3QiOwoMT3BlbkRvY3VtZW50EhAKCGRvY3VtZW50GAEgASgNEgsKA3VyaRgCIAEoCRIMCgR0ZXh0GAMgASgJIlAKDEVkaXREb2N1bWVudBIQCghkb2N1bWVudBgBIAEoDRIeCgRlZGl0GAIgASgLMhAudG93bGluZS52MS5FZGl0Eg4KBnNpbGVudBgDIAEoCCIhCg1DbG9zZURvY3VtZW50EhAKCGRvY3VtZW50GAEgASgNIj0KCENvbXBsZXRlEg8KB3JlcXVlc3QYASABKA0SEAoIZG9jdW1lbnQYAiABKA0SDgoGb2Zmc2V0GAMgASgNIhkKBkNhbmNlbBIPCgdyZXF1ZXN0GAEgASgNIisKBkFjY2VwdBIQCghkb2N1bWVudBgBIAEoDRIPCgdyZXF1ZXN0GAIgASgNIiYKBVNob3duEg8KB3JlcXVlc3QYASABKA0SDAoEdGV4dBgCIAEoCSJaCgdTZXR0bGVkEg8KB3JlcXVlc3QYASABKA0SMAoHb3V0Y29tZRgCIAEoDjIfLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuT3V0Y29tZRIMCgR0ZXh0GAMgASgJIj4KCVN1Z2dlc3RlZBIQCghkb2N1bWVudBgBIAEoDRIfCgVlZGl0cxgCIAMoCzIQLnRvd2xpbmUudjEuRWRpdCpeCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABISCg5PVVRDT01FX1JFU1VMVBABEhMKD09VVENPTUVfTk9USElORxACEhEKDU9VVENPTUVfRVJST1IQA2IGcHJvdG8z", [file_towline_v1_session, file_towline_v1_text]);
+  fileDesc("CiN0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL2NsaWVudC5wcm90bxIWdG93bGluZS5jb25mb3JtYW5jZS52MSJmCgdDb25uZWN0EgsKA3VybBgBIAEoCRINCgV0b2tlbhgCIAEoCRIKCgJjYRgDIAEoCRINCgVwcm94eRgEIAEoCRIkCgdjYXJyaWVyGAUgASgOMhMudG93bGluZS52MS5DYXJyaWVyIgwKCkRpc2Nvbm5lY3QiOwoMT3BlbkRvY3VtZW50EhAKCGRvY3VtZW50GAEgASgNEgsKA3VyaRgCIAEoCRIMCgR0ZXh0GAMgASgJIlAKDEVkaXREb2N1bWVudBIQCghkb2N1bWVudBgBIAEoDRIeCgRlZGl0GAIgASgLMhAudG93bGluZS52MS5FZGl0Eg4KBnNpbGVudBgDIAEoCCIhCg1DbG9zZURvY3VtZW50EhAKCGRvY3VtZW50GAEgASgNIj0KCENvbXBsZXRlEg8KB3JlcXVlc3QYASABKA0SEAoIZG9jdW1lbnQYAiABKA0SDgoGb2Zmc2V0GAMgASgNIhkKBkNhbmNlbBIPCgdyZXF1ZXN0GAEgASgNIisKBkFjY2VwdBIQCghkb2N1bWVudBgBIAEoDRIPCgdyZXF1ZXN0GAIgASgNIiYKBVNob3duEg8KB3JlcXVlc3QYASABKA0SDAoEdGV4dBgCIAEoCSJaCgdTZXR0bGVkEg8KB3JlcXVlc3QYASABKA0SMAoHb3V0Y29tZRgCIAEoDjIfLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuT3V0Y29tZRIMCgR0ZXh0GAMgASgJIj4KCVN1Z2dlc3RlZBIQCghkb2N1bWVudBgBIAEoDRIfCgVlZGl0cxgCIAMoCzIQLnRvd2xpbmUudjEuRWRpdCI7CglTdGFydFRhc2sSDwoHcmVxdWVzdBgBIAEoDRIOCgZwcm9tcHQYAiABKAkSDQoFdG9vbHMYAyADKAkiSAoMVGFza1Byb2dyZXNzEg8KB3JlcXVlc3QYASABKA0SJwoFZXZlbnQYAiABKAsyGC50b3dsaW5lLnYxLlRhc2tSZXNwb25zZSJOCgxDYWxsUHJvZ3Jlc3MSDAoEY2FsbBgBIAEoDRIwCgVzdGFnZRgCIAEoDjIhLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQ2FsbFN0YWdlIiwKCkRlY2lkZUNhbGwSDAoEY2FsbBgBIAEoDRIQCghhcHByb3ZlZBgCIAEoCCI0CgdFbmRDYWxsEgwKBGNhbGwYASABKA0SDAoEdGV4dBgCIAEoCRINCgVmYWlscxgDIAEoCCJQCgpSZWNvcmREaWZmEg8KB3JlcXVlc3QYASABKA0SEQoJd29ya3NwYWNlGAIgASgJEh4KBGRpZmYYAyABKAsyEC50b3dsaW5lLnYxLkRpZmYiKQoIT3BlblBpcGUSDwoHcmVxdWVzdBgBIAEoDRIMCgRuYW1lGAIgASgJIjgKCVdyaXRlUGlwZRIPCgdyZXF1ZXN0GAEgASgNEg0KBWlucHV0GAIgASgMEgsKA2VuZBgDIAEoCCJFCgxQaXBlUHJvZ3Jlc3MSDwoHcmVxdWVzdBgBIAEoDRIOCgZvdXRwdXQYAiABKAwSFAoMZXJyb3Jfb3V0cHV0GAMgASgMKl4KB091dGNvbWUSFwoTT1VUQ09NRV9VTlNQRUNJRklFRBAAEhIKDk9VVENPTUVfUkVTVUxUEAESEwoPT1VUQ09NRV9OT1RISU5HEAISEQoNT1VUQ09NRV9FUlJPUhADKnIKCUNhbGxTdGFnZRIaChZDQUxMX1NUQUdFX1VOU1BFQ0lGSUVEEAASFAoQQ0FMTF9TVEFHRV9BU0tFRBABEhYKEkNBTExfU1RBR0VfU1RBUlRFRBACEhsKF0NBTExfU1RBR0VfVE9MRF9UT19TVE9QEANiBnByb3RvMw", [file_towline_v1_diffs, file_towline_v1_session, file_towline_v1_task, file_towline_v1_text]);
 
 /**
  * Opens a session. It is done once `Open` has been answered. There is one session at a time.
@@ -207,7 +211,7 @@ export const CompleteSchema: GenMessage<Complete> = /*@__PURE__*/
   messageDesc(file_towline_conformance_v1_client, 5);
 
 /**
- * Cancels a request, as a user would. The request may have settled already.
+ * Cancels a completion, task or pipe, as a user would. The request may have settled already.
  *
  * @generated from message towline.conformance.v1.Cancel
  */
@@ -348,6 +352,293 @@ export const SuggestedSchema: GenMessage<Suggested> = /*@__PURE__*/
   messageDesc(file_towline_conformance_v1_client, 10);
 
 /**
+ * Gives the agent a task. It is done once the request is made, without waiting for the server.
+ *
+ * @generated from message towline.conformance.v1.StartTask
+ */
+export type StartTask = Message<"towline.conformance.v1.StartTask"> & {
+  /**
+   * The runner's number for the request, from 1. It is never used again.
+   *
+   * @generated from field: uint32 request = 1;
+   */
+  request: number;
+
+  /**
+   * What the user wants done.
+   *
+   * @generated from field: string prompt = 2;
+   */
+  prompt: string;
+
+  /**
+   * The names of the tools to offer. Each needs approval, and takes the arguments {"call": NUMBER}.
+   *
+   * @generated from field: repeated string tools = 3;
+   */
+  tools: string[];
+};
+
+/**
+ * Describes the message towline.conformance.v1.StartTask.
+ * Use `create(StartTaskSchema)` to create a new message.
+ */
+export const StartTaskSchema: GenMessage<StartTask> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 11);
+
+/**
+ * The next event of a task, as the application got it.
+ *
+ * @generated from message towline.conformance.v1.TaskProgress
+ */
+export type TaskProgress = Message<"towline.conformance.v1.TaskProgress"> & {
+  /**
+   * The request's number.
+   *
+   * @generated from field: uint32 request = 1;
+   */
+  request: number;
+
+  /**
+   * The text, plan or validation. Of text, only `text` is read.
+   *
+   * @generated from field: towline.v1.TaskResponse event = 2;
+   */
+  event?: TaskResponse | undefined;
+};
+
+/**
+ * Describes the message towline.conformance.v1.TaskProgress.
+ * Use `create(TaskProgressSchema)` to create a new message.
+ */
+export const TaskProgressSchema: GenMessage<TaskProgress> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 12);
+
+/**
+ * A tool call has reached a stage. It is reported each time that it happens.
+ *
+ * @generated from message towline.conformance.v1.CallProgress
+ */
+export type CallProgress = Message<"towline.conformance.v1.CallProgress"> & {
+  /**
+   * The number in the call's arguments.
+   *
+   * @generated from field: uint32 call = 1;
+   */
+  call: number;
+
+  /**
+   * What the client did.
+   *
+   * @generated from field: towline.conformance.v1.CallStage stage = 2;
+   */
+  stage: CallStage;
+};
+
+/**
+ * Describes the message towline.conformance.v1.CallProgress.
+ * Use `create(CallProgressSchema)` to create a new message.
+ */
+export const CallProgressSchema: GenMessage<CallProgress> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 13);
+
+/**
+ * Answers a request for approval, as a user would, even if the client has stopped waiting for it.
+ *
+ * @generated from message towline.conformance.v1.DecideCall
+ */
+export type DecideCall = Message<"towline.conformance.v1.DecideCall"> & {
+  /**
+   * The call's number.
+   *
+   * @generated from field: uint32 call = 1;
+   */
+  call: number;
+
+  /**
+   * Whether the tool may run.
+   *
+   * @generated from field: bool approved = 2;
+   */
+  approved: boolean;
+};
+
+/**
+ * Describes the message towline.conformance.v1.DecideCall.
+ * Use `create(DecideCallSchema)` to create a new message.
+ */
+export const DecideCallSchema: GenMessage<DecideCall> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 14);
+
+/**
+ * Ends a tool that has started.
+ *
+ * @generated from message towline.conformance.v1.EndCall
+ */
+export type EndCall = Message<"towline.conformance.v1.EndCall"> & {
+  /**
+   * The call's number.
+   *
+   * @generated from field: uint32 call = 1;
+   */
+  call: number;
+
+  /**
+   * The tool's answer, or its error's message.
+   *
+   * @generated from field: string text = 2;
+   */
+  text: string;
+
+  /**
+   * Whether the tool fails.
+   *
+   * @generated from field: bool fails = 3;
+   */
+  fails: boolean;
+};
+
+/**
+ * Describes the message towline.conformance.v1.EndCall.
+ * Use `create(EndCallSchema)` to create a new message.
+ */
+export const EndCallSchema: GenMessage<EndCall> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 15);
+
+/**
+ * Has the client record a diff. It settles with the version, in decimal, as its result.
+ *
+ * @generated from message towline.conformance.v1.RecordDiff
+ */
+export type RecordDiff = Message<"towline.conformance.v1.RecordDiff"> & {
+  /**
+   * The runner's number for the request, from 1. It is never used again.
+   *
+   * @generated from field: uint32 request = 1;
+   */
+  request: number;
+
+  /**
+   * The workspace's name.
+   *
+   * @generated from field: string workspace = 2;
+   */
+  workspace: string;
+
+  /**
+   * The change, without an id: the client makes that.
+   *
+   * @generated from field: towline.v1.Diff diff = 3;
+   */
+  diff?: Diff | undefined;
+};
+
+/**
+ * Describes the message towline.conformance.v1.RecordDiff.
+ * Use `create(RecordDiffSchema)` to create a new message.
+ */
+export const RecordDiffSchema: GenMessage<RecordDiff> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 16);
+
+/**
+ * Opens a pipe and reads its output. It settles with the exit status, in decimal, as its result.
+ *
+ * @generated from message towline.conformance.v1.OpenPipe
+ */
+export type OpenPipe = Message<"towline.conformance.v1.OpenPipe"> & {
+  /**
+   * The runner's number for the request, from 1. It is never used again.
+   *
+   * @generated from field: uint32 request = 1;
+   */
+  request: number;
+
+  /**
+   * The service's name.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+};
+
+/**
+ * Describes the message towline.conformance.v1.OpenPipe.
+ * Use `create(OpenPipeSchema)` to create a new message.
+ */
+export const OpenPipeSchema: GenMessage<OpenPipe> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 17);
+
+/**
+ * Writes to a pipe, without waiting for the server.
+ *
+ * @generated from message towline.conformance.v1.WritePipe
+ */
+export type WritePipe = Message<"towline.conformance.v1.WritePipe"> & {
+  /**
+   * The request's number.
+   *
+   * @generated from field: uint32 request = 1;
+   */
+  request: number;
+
+  /**
+   * The next bytes of the input.
+   *
+   * @generated from field: bytes input = 2;
+   */
+  input: Uint8Array;
+
+  /**
+   * Whether the input ends after them.
+   *
+   * @generated from field: bool end = 3;
+   */
+  end: boolean;
+};
+
+/**
+ * Describes the message towline.conformance.v1.WritePipe.
+ * Use `create(WritePipeSchema)` to create a new message.
+ */
+export const WritePipeSchema: GenMessage<WritePipe> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 18);
+
+/**
+ * The next bytes from a pipe, as the application got them.
+ *
+ * @generated from message towline.conformance.v1.PipeProgress
+ */
+export type PipeProgress = Message<"towline.conformance.v1.PipeProgress"> & {
+  /**
+   * The request's number.
+   *
+   * @generated from field: uint32 request = 1;
+   */
+  request: number;
+
+  /**
+   * Bytes of the service's output.
+   *
+   * @generated from field: bytes output = 2;
+   */
+  output: Uint8Array;
+
+  /**
+   * Bytes of its error output.
+   *
+   * @generated from field: bytes error_output = 3;
+   */
+  errorOutput: Uint8Array;
+};
+
+/**
+ * Describes the message towline.conformance.v1.PipeProgress.
+ * Use `create(PipeProgressSchema)` to create a new message.
+ */
+export const PipeProgressSchema: GenMessage<PipeProgress> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_client, 19);
+
+/**
  * How a request ended for the application.
  *
  * @generated from enum towline.conformance.v1.Outcome
@@ -387,4 +678,45 @@ export enum Outcome {
  */
 export const OutcomeSchema: GenEnum<Outcome> = /*@__PURE__*/
   enumDesc(file_towline_conformance_v1_client, 0);
+
+/**
+ * What the client can do with the adapter's side of a tool call.
+ *
+ * @generated from enum towline.conformance.v1.CallStage
+ */
+export enum CallStage {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: CALL_STAGE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It asked for approval. The adapter waits for `decide`.
+   *
+   * @generated from enum value: CALL_STAGE_ASKED = 1;
+   */
+  ASKED = 1,
+
+  /**
+   * It started the tool. The tool waits for `end_call`.
+   *
+   * @generated from enum value: CALL_STAGE_STARTED = 2;
+   */
+  STARTED = 2,
+
+  /**
+   * It told the running tool to stop. The tool still waits for `end_call`.
+   *
+   * @generated from enum value: CALL_STAGE_TOLD_TO_STOP = 3;
+   */
+  TOLD_TO_STOP = 3,
+}
+
+/**
+ * Describes the enum towline.conformance.v1.CallStage.
+ */
+export const CallStageSchema: GenEnum<CallStage> = /*@__PURE__*/
+  enumDesc(file_towline_conformance_v1_client, 1);
 
