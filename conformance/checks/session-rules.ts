@@ -1,28 +1,34 @@
 import { create } from "@bufbuild/protobuf";
-import { FinishSchema, OpeningSchema } from "../../gen/towline/v1/batch_pb.js";
+import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
+import { type Batch, FinishSchema, type Frame, OpeningSchema } from "../../gen/towline/v1/batch_pb.js";
 import { StatusSchema } from "../../gen/towline/v1/status_pb.js";
 import type { PeerSession } from "../peer/session.js";
-import { batchOf, codeName } from "../peer/wire.js";
-import { expectEqual, type Watch } from "../watch.js";
+import { batchOf } from "../peer/wire.js";
+import { Violation } from "../watch.js";
+import { expectClose, expectEnd, expectRefusal, harmless, type Live, UNKNOWN_KIND } from "./barriers.js";
 import { type Check, fixed } from "./check.js";
 
-/** Runs `use` on a fresh session with the subject, whichever its role. */
-export type WithSession<S> = (
-  stage: S,
-  use: (session: { readonly peer: PeerSession; readonly watch: Watch }) => Promise<void>,
-) => Promise<void>;
+export { expectRefusal };
 
-const UNKNOWN_KIND = "org.example.unknown";
+/** Runs `use` on a fresh session with the subject, whichever its role. */
+export type WithSession<S> = (stage: S, use: (session: Live) => Promise<void>) => Promise<void>;
+
 const BYTES = new Uint8Array(1);
+const OPEN = { case: "open", value: create(OpeningSchema, { kind: UNKNOWN_KIND }) } as const;
+const NEVER_SENT = 1000;
 
 /** Each is given an id of the peer's own parity that no channel has. */
 const VIOLATIONS: Record<string, (peer: PeerSession, id: number) => void> = {
-  "an ack of a frame that was never sent": (peer) => peer.inject(batchOf({ ack: 1000 })),
-  "a frame on channel 0": (peer) => peer.forge(0, { case: "message", value: BYTES }),
-  "an open of the wrong parity": (peer, id) => peer.forge(id + 1, opening()),
-  "an open of an id that has been used": (peer, id) => {
-    peer.forge(id - 100, opening());
+  "an ack of a frame that was never sent": (peer) => {
+    peer.says = (batch) => ({ ...batch, ack: NEVER_SENT });
   },
+  "a frame with the number 0": (peer, id) => {
+    const { frames } = batchOf({ frames: [{ sequence: 0, channel: id, body: OPEN }] });
+    peer.says = (batch) => ({ ...batch, frames: [...frames, ...batch.frames] });
+  },
+  "a frame on channel 0": (peer) => peer.forge(0, { case: "message", value: BYTES }),
+  "an open of the wrong parity": (peer, id) => peer.forge(id + 1, OPEN),
+  "an open of an id that has been used": (peer, id) => peer.forge(id - 100, OPEN),
   "a message on a channel that was never opened": (peer, id) =>
     peer.forge(id, { case: "message", value: BYTES }),
   "a finish on a channel that was never opened": (peer, id) =>
@@ -31,41 +37,161 @@ const VIOLATIONS: Record<string, (peer: PeerSession, id: number) => void> = {
     peer.forge(id + 1, { case: "end", value: create(StatusSchema) }),
 };
 
-function opening() {
-  return { case: "open", value: create(OpeningSchema, { kind: UNKNOWN_KIND }) } as const;
+/** A field that no version of the schema has, with this many bytes in it. */
+export function unknownField(bytes: number): NonNullable<Batch["$unknown"]> {
+  const data = new BinaryWriter().bytes(new Uint8Array(bytes)).finish();
+  return [{ no: 1000, wireType: WireType.LengthDelimited, data }];
 }
 
-/** Also a barrier that every implementation has to answer, whatever exchanges it has. */
-export async function expectRefusal({ peer, watch }: { peer: PeerSession; watch: Watch }, rule = "CHN-3") {
+/** A barrier during which each of the peer's batches is changed, so the change cannot be lost on the way. */
+async function despite(live: Live, rule: string, what: string, says: (batch: Batch) => Batch): Promise<void> {
+  const usual = live.peer.says;
+  live.peer.says = says;
+  await harmless(rule, what, () => expectRefusal(live, rule));
+  live.peer.says = usual;
+}
+
+async function unknownInput(live: Live): Promise<void> {
+  const { peer } = live;
+  const { id } = await expectRefusal(live);
+  const $unknown = unknownField(3);
+  peer.forge(id, { case: undefined });
+  await despite(live, "VER-3", "unknown fields and frames", (batch) => ({
+    ...batch,
+    $unknown,
+    frames: batch.frames.map((frame) => ({ ...frame, $unknown })),
+  }));
+  const { credits } = batchOf({ credits: [{ channel: id, limitBytes: 1n }] });
+  peer.forge(id, { case: "message", value: BYTES });
+  await despite(live, "CHN-8", "frames and signals for an ended channel", (batch) => ({
+    ...batch,
+    blocked: [id],
+    credits,
+  }));
+  await despite(live, "CAN-7", "cancels of an ended channel and of one of its own", (batch) => ({
+    ...batch,
+    cancels: [id, id + 1],
+  }));
+  await despite(live, "SES-15", "an outdated ack", (batch) => ({ ...batch, ack: 1 }));
+  await peer.acknowledged();
+}
+
+/** Sends a repeat, then a frame with a gap before it. Acks of the repeat show that the early frame has been seen. */
+async function sequence(live: Live): Promise<void> {
+  const { peer, watch } = live;
+  const { id } = await expectRefusal(live);
+  const repeat = batchOf({ frames: [{ sequence: peer.sent, channel: id, body: OPEN }] }).frames;
+  await despite(live, "SES-6", "a repeated open", (batch) =>
+    batch.frames.length > 0 ? { ...batch, frames: [...repeat, ...batch.frames] } : batch,
+  );
+  await peer.acknowledged();
+
+  const gap = peer.sent + 1;
+  const acks: number[] = [];
+  const [late, early] = [peer.open(UNKNOWN_KIND), peer.open(UNKNOWN_KIND)];
+  peer.says = (batch) => ({
+    ...batch,
+    frames: batch.frames.flatMap((frame) => (frame.sequence === gap ? repeat : frame)),
+  });
+  peer.hears = (batch) => {
+    acks.push(...(batch.ack > 0 ? [batch.ack] : []));
+    return batch;
+  };
+  const tookEffect = () => early.code !== undefined;
+  await watch.until(
+    "SES-8",
+    "an ack for each repeat",
+    () => acks.length > 2 || Math.max(...acks) >= gap || tookEffect(),
+  );
+  if (tookEffect()) {
+    throw new Violation("SES-5", `frame ${gap + 1} to wait for frame ${gap}`, "it took effect first");
+  }
+  if (Math.max(...acks) >= gap) {
+    throw new Violation("SES-10", `no ack of frame ${gap}, which was lost`, `ack ${Math.max(...acks)}`);
+  }
+  peer.says = (batch) => batch;
+  await harmless("SES-5", "frames that came out of order", async () => {
+    await expectEnd(live, "SES-5", "the channel whose open came late", late, "UNIMPLEMENTED");
+    await expectEnd(live, "SES-5", "the channel whose open came early", early, "UNIMPLEMENTED");
+  });
+}
+
+/** The peer compares every repeat with the frame that it first saw (SES-4). */
+async function resending(live: Live): Promise<void> {
+  const { peer, watch } = live;
+  await expectRefusal(live);
+  const copies: Frame[] = [];
   const channel = peer.open(UNKNOWN_KIND);
-  const code = await watch.until(rule, "an end to a channel of an unknown kind", () => channel.code);
-  expectEqual("CHN-3", "the end of a channel of an unknown kind", code, "UNIMPLEMENTED");
-  return channel;
+  peer.hears = (batch) => {
+    copies.push(...batch.frames.filter((frame) => frame.channel === channel.id));
+    return { ...batch, frames: [] };
+  };
+  await watch.until("SES-11", "an unacknowledged frame, again and again", () => copies.length > 2);
+  peer.hears = (batch) => batch;
+  await expectEnd(live, "SES-11", "a channel whose end was lost", channel, "UNIMPLEMENTED");
 }
 
-/** The checks of rules that bind both roles alike. */
+/** The one signal whose effect shows in every implementation is an `ack` that closes the session. */
+async function signalsFirst(live: Live): Promise<void> {
+  const { peer } = live;
+  const { id } = await expectRefusal(live);
+  const { frames } = batchOf({ frames: [{ sequence: peer.sent + 100, channel: id }] });
+  peer.says = (batch) => ({ ...batch, ack: NEVER_SENT, frames: [...frames, ...batch.frames] });
+  await expectClose(live, "SES-14", "an impossible ack beside an early frame", "PROTOCOL_ERROR");
+}
+
+async function largeBatch(live: Live): Promise<void> {
+  await expectRefusal(live);
+  // Base64 makes an event a third longer than its batch.
+  const $unknown = unknownField(Math.floor((2 * live.peer.terms.limits.maxBatchBytes + 2 ** 18) * 0.74));
+  await despite(live, "LIM-5", "a batch near the greatest size", (batch) =>
+    batch.frames.length > 0 ? { ...batch, $unknown } : batch,
+  );
+}
+
+/** The checks of rules that bind both roles alike. They need no exchange. */
 export function sessionChecks<S>(withSession: WithSession<S>): Check<S>[] {
+  const on = (about: Omit<Check<S>, "run">, use: (live: Live) => Promise<void>) =>
+    fixed(about, (stage) => withSession(stage, use));
   return [
-    fixed(
+    on(
       {
         id: "unknown-input",
-        summary: "Unknown kinds and frames, and frames for an ended channel, do no harm",
-        rules: ["CHN-3", "CHN-8", "VER-3", "SES-8", "SES-15", "CAN-7"],
+        summary:
+          "Unknown kinds, fields and frames, outdated signals, and frames for an ended channel do no harm",
+        rules: ["CHN-3", "CHN-5", "CHN-6", "CHN-8", "VER-3", "SES-8", "SES-15", "CAN-7", "LIM-1"],
         everywhere: true,
       },
-      (stage) =>
-        withSession(stage, async (session) => {
-          const { peer } = session;
-          const { id } = await expectRefusal(session);
-          peer.forge(id, { case: undefined });
-          await expectRefusal(session, "VER-3");
-          peer.forge(id, { case: "message", value: BYTES });
-          peer.inject(
-            batchOf({ ack: 1, cancels: [id], blocked: [id], credits: [{ channel: id, limitBytes: 1n }] }),
-          );
-          await expectRefusal(session, "CHN-8");
-          await peer.acknowledged();
-        }),
+      unknownInput,
+    ),
+    on(
+      {
+        id: "sequence",
+        summary:
+          "A repeated frame is only acknowledged, and an early one has no effect until the gap is filled",
+        rules: ["SES-5", "SES-6", "SES-8", "SES-10"],
+      },
+      sequence,
+    ),
+    on(
+      {
+        id: "resending",
+        summary: "A frame is sent again, unchanged, until it is acknowledged",
+        rules: ["SES-4", "SES-11"],
+      },
+      resending,
+    ),
+    on(
+      {
+        id: "signals-first",
+        summary: "Signals act on arrival, even if frames are missing",
+        rules: ["SES-14"],
+      },
+      signalsFirst,
+    ),
+    on(
+      { id: "large-batch", summary: "A batch near the greatest size is taken", rules: ["LIM-5"] },
+      largeBatch,
     ),
     fixed(
       {
@@ -75,16 +201,9 @@ export function sessionChecks<S>(withSession: WithSession<S>): Check<S>[] {
       },
       async (stage) => {
         for (const [name, commit] of Object.entries(VIOLATIONS)) {
-          await withSession(stage, async (session) => {
-            const { peer, watch } = session;
-            const { id } = await expectRefusal(session);
-            peer.mayClose = true;
-            commit(peer, id + 100);
-            const status = await watch.until("SES-23", `close after ${name}`, () => peer.closed);
-            // A server need not give its reason on every request (SES-21), but then the session is gone.
-            if (codeName(status) !== "SESSION_LOST" || id % 2 === 0) {
-              expectEqual("SES-23", `the code after ${name}`, codeName(status), "PROTOCOL_ERROR");
-            }
+          await withSession(stage, async (live) => {
+            commit(live.peer, (await expectRefusal(live)).id + 100);
+            await expectClose(live, "SES-23", name, "PROTOCOL_ERROR");
           });
         }
       },

@@ -51,7 +51,7 @@ export class Mailbox {
 }
 
 function merge(a: Batch, b: Batch): Batch {
-  return batchOf({
+  const merged = batchOf({
     frames: [...a.frames, ...b.frames],
     credits: [...a.credits, ...b.credits],
     blocked: [...new Set([...a.blocked, ...b.blocked])],
@@ -63,4 +63,5 @@ function merge(a: Batch, b: Batch): Batch {
     choice: Math.max(a.choice, b.choice),
     close: a.close ?? b.close,
   });
+  return { ...merged, $unknown: a.$unknown ?? b.$unknown };
 }

@@ -4,6 +4,7 @@ import { Code, type Status } from "../../gen/towline/v1/status_pb.js";
 import { quote, Violation, type Watch } from "../watch.js";
 import { type ChannelOwner, PeerChannel } from "./channel.js";
 import { type Break, Faults } from "./faults.js";
+import { expectWithinLimits } from "./limits.js";
 import type { Mailbox } from "./mailbox.js";
 import { SendQueue } from "./send-queue.js";
 import { BATCH_WEIGHT, batchOf, codeName, type Role, type Terms, weigh } from "./wire.js";
@@ -36,6 +37,10 @@ export class PeerSession implements ChannelOwner {
   unheardCredits = 0;
   /** Every frame of the subject's up to here has taken effect. */
   ack = 0;
+  /** Gives what the peer takes of each of the subject's batches. It may throw a `Violation`. */
+  hears = (batch: Batch): Batch => batch;
+  /** Gives what leaves in place of each of the peer's batches, repeats included. */
+  says = (batch: Batch): Batch => batch;
 
   readonly #queue = new SendQueue();
   readonly #parity: number;
@@ -110,7 +115,7 @@ export class PeerSession implements ChannelOwner {
 
   /** Sends a batch as it is, once. */
   inject(batch: Batch): void {
-    this.#mailbox?.put(batch);
+    this.#mailbox?.put(this.says(batch));
   }
 
   /** Gives the subject fresh credit on a channel. */
@@ -132,8 +137,9 @@ export class PeerSession implements ChannelOwner {
       if (batch.close) {
         this.#takeClose(batch.close);
       } else if (!(this.#inspect(batch) && this.faults.losesIncoming())) {
-        this.#takeSignals(batch);
-        this.#takeFrames(batch.frames);
+        const heard = this.hears(batch);
+        this.#takeSignals(heard);
+        this.#takeFrames(heard.frames);
       }
     });
   }
@@ -155,10 +161,6 @@ export class PeerSession implements ChannelOwner {
     if (ack > this.sent) {
       throw new Violation("SES-10", `an ack of at most ${this.sent}`, `ack ${ack}`);
     }
-    const { maxBatchBytes } = this.terms.limits;
-    if (weigh(frames) > maxBatchBytes) {
-      throw new Violation("LIM-1", `batches that weigh at most ${maxBatchBytes}`, `one of ${weigh(frames)}`);
-    }
     for (const frame of frames) {
       if (frame.sequence === 0 || !equals(FrameSchema, frame, this.#seen.get(frame.sequence) ?? frame)) {
         const seen = `frame ${frame.sequence} as ${frame.body.case} on channel ${frame.channel}`;
@@ -166,6 +168,11 @@ export class PeerSession implements ChannelOwner {
       }
       this.#seen.set(frame.sequence, frame);
     }
+    const unacknowledged: Frame[] = [];
+    for (let next = this.#seen.get(this.ack + 1); next; next = this.#seen.get(next.sequence + 1)) {
+      unacknowledged.push(next);
+    }
+    expectWithinLimits(this.terms.limits, frames, unacknowledged);
     for (const id of cancels) {
       this.#cancelsSeen.add(id);
     }
