@@ -129,7 +129,11 @@ func (r *Result) Accept() bool {
 	}
 	d.buffer.Apply(r.edit)
 	d.Edited(r.edit)
-	r.judge(pb.Verdict_VERDICT_ACCEPTED, &pb.Range{Start: r.edit.Start, End: r.edit.Start + NewText(r.edit.Text).Len()})
+	where := &pb.Range{Start: r.edit.Start, End: r.edit.Start + NewText(r.edit.Text).Len()}
+	if d.mirror.splitsPair(where.Start) { // a deletion joined two lone surrogates (TXT-3)
+		where.Start, where.End = where.Start-1, where.End+1
+	}
+	r.judge(pb.Verdict_VERDICT_ACCEPTED, where)
 	return true
 }
 
