@@ -129,7 +129,7 @@ export class Client {
     const sender = this.#diffSenders.get(workspace) ?? new DiffSender(workspace);
     this.#diffSenders.set(workspace, sender);
     // A failure to open a session shows in `state`, and the diff waits for a later one.
-    if (this.state.status === "disconnected") this.#connection.ready().catch(() => {});
+    if (!this.#connection.session) this.#connection.ready().catch(() => {});
     return sender.record(diff, this.#connection.session);
   }
 

@@ -10,7 +10,7 @@ import {
   type Range,
 } from "../exchanges/document/edits.js";
 import { Opening, type Pushed } from "../exchanges/document/opening.js";
-import { createSuggestion, type Suggestion } from "../exchanges/document/suggestion.js";
+import { AnchoredSuggestion, type Suggestion } from "../exchanges/document/suggestion.js";
 import { type ErrorSink, guarded } from "../exchanges/faults.js";
 import { TowlineError } from "../session/errors.js";
 import type { Session } from "../session/session.js";
@@ -158,6 +158,6 @@ export class SyncedDocument implements EditorDocument {
       return discarded();
     }
     const result = { case: "suggestion", value: body.value.id } as const;
-    return onSuggestion?.(createSuggestion({ opening, anchor, edits, result, discarded }));
+    return onSuggestion?.(new AnchoredSuggestion({ opening, anchor, edits, result, discarded }));
   }
 }

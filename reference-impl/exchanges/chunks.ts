@@ -4,8 +4,15 @@ import { TowlineError } from "../session/errors.js";
 import { isHighSurrogate, splitsPair } from "./document/surrogates.js";
 
 const MAX_PACK_UNITS = 8192;
+/**
+ * How long a token may wait for company. Each write costs the kernel far more than a token does, and a screen
+ * shows nothing new for 16 ms anyway.
+ */
+const HOLD_MS = 12;
+/** Only tokens that follow one another more closely than this are held, so the first never is, nor a slow stream. */
+const FAST_GAP_MS = 9;
 
-/** Packs the tokens of one turn of the event loop into one message (CMP-12, CMP-13). */
+/** Packs the tokens of one turn of the event loop, or of a few milliseconds, into one message (CMP-12, CMP-13). */
 export class ChunkWriter {
   readonly #channel: Channel;
   readonly #send: (chunks: Chunks) => void;
@@ -16,7 +23,11 @@ export class ChunkWriter {
   #lengths: number[] = [];
   /** A high surrogate whose other half is still to come. */
   #half = "";
-  #deferred = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  /** When what has been written should have left. `Infinity` if nothing waits. */
+  protected dueAt = Infinity;
+  /** When the latest token was written. */
+  protected wroteAt = -Infinity;
 
   constructor(channel: Channel, send: (chunks: Chunks) => void) {
     this.#channel = channel;
@@ -25,6 +36,9 @@ export class ChunkWriter {
   }
 
   write(token: string): void {
+    const now = performance.now();
+    if (this.dueAt === Infinity) this.#schedule(now);
+    this.wroteAt = now;
     let text = this.#half === "" ? token : this.#half + token;
     this.#half = "";
     if (isHighSurrogate(text.charCodeAt(text.length - 1))) {
@@ -55,6 +69,7 @@ export class ChunkWriter {
   end(): void {
     if (this.#half !== "") this.#add(this.#half);
     this.#half = "";
+    clearTimeout(this.#timer);
     this.flush();
   }
 
@@ -62,13 +77,17 @@ export class ChunkWriter {
     if (this.#text.length + text.length > this.#packUnits) this.flush();
     this.#text += text;
     this.#lengths.push(text.length);
-    if (this.#deferred) return;
-    this.#deferred = true;
-    this.#channel.owner.defer(this.#beforeBatch);
   }
 
-  readonly #beforeBatch = (): void => {
-    this.#deferred = false;
+  #schedule(now: number): void {
+    const fast = now - this.wroteAt < FAST_GAP_MS;
+    this.dueAt = fast ? now + HOLD_MS : now;
+    if (fast) this.#timer = setTimeout(this.#release, HOLD_MS);
+    else this.#channel.owner.defer(this.#release);
+  }
+
+  readonly #release = (): void => {
+    this.dueAt = Infinity;
     this.flush();
   };
 }

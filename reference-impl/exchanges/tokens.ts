@@ -14,8 +14,11 @@ const MAX_RUN_MS = 4;
 export class TokenSender extends ChunkWriter {
   readonly #channel: Channel;
   readonly #waiter: Waiter;
-  /** When the producer next has to let the event loop turn, so that its tokens leave and a cancel is heard. */
+  /** When the producer will have run for long enough, if it never waits. */
   #turnAt = performance.now() + MAX_RUN_MS;
+  /** Whether it is known not to wait. Until its first pause it is taken not to, so that no first token is late. */
+  #spins = true;
+  #seenSpinning = false;
 
   /** `waiter` is woken by the channel's observer. */
   constructor(channel: Channel, waiter: Waiter, send: (chunks: Chunks) => void) {
@@ -24,12 +27,19 @@ export class TokenSender extends ChunkWriter {
     this.#waiter = waiter;
   }
 
-  /** Whether the producer has to await `pause` before it goes on. */
-  get mustPause(): boolean {
-    return !this.#channel.writable || performance.now() >= this.#turnAt;
+  /** Whether the producer has to let the event loop turn, so that its tokens leave and a cancel is heard. */
+  get #mustPause(): boolean {
+    return !this.#channel.writable || (this.wroteAt >= this.#turnAt && (this.#spins || this.#overdue));
   }
 
-  async pause(): Promise<void> {
+  /** A producer that waits for its tokens never finds the earlier ones still here, well past their time. */
+  get #overdue(): boolean {
+    return this.wroteAt >= this.dueAt + MAX_RUN_MS;
+  }
+
+  async #pause(): Promise<void> {
+    this.#seenSpinning ||= this.#overdue;
+    this.#spins = this.#seenSpinning;
     await new Promise<void>(afterTurn);
     while (!this.#channel.writable && !this.#channel.closed) await this.#waiter.wait();
     this.#turnAt = performance.now() + MAX_RUN_MS;
@@ -39,13 +49,13 @@ export class TokenSender extends ChunkWriter {
   async pump(tokens: Tokens): Promise<void> {
     if (typeof tokens === "string") {
       this.write(tokens);
-      if (this.mustPause) await this.pause();
+      if (this.#mustPause) await this.#pause();
       return;
     }
     for await (const token of tokens) {
       if (this.#channel.closed) return;
       this.write(token);
-      if (this.mustPause) await this.pause();
+      if (this.#mustPause) await this.#pause();
       if (this.#channel.closed) return;
     }
   }

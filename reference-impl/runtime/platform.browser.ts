@@ -21,3 +21,7 @@ export function afterTurn(callback: () => void): void {
 export function crc32(bytes: Uint8Array): number {
   return CRC32.buf(bytes) >>> 0;
 }
+
+export function allocate(length: number): Uint8Array {
+  return new Uint8Array(length);
+}

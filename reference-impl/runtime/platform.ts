@@ -13,3 +13,8 @@ export function crc32(bytes: Uint8Array): number {
 export function fromBase64(text: string): Uint8Array {
   return Buffer.from(text, "base64");
 }
+
+/** Bytes that the caller fills at once. They may share their buffer with others, which is what makes them cheap. */
+export function allocate(length: number): Uint8Array {
+  return Buffer.allocUnsafe(length);
+}

@@ -32,7 +32,7 @@ export function kindsOf(agent: Agent): string[] {
 }
 
 /** Makes a function run in an exchange's trace context. */
-type Bind = NonNullable<CompletionService["bind"]>;
+type Bind = NonNullable<CompletionService<unknown>["bind"]>;
 
 /** Follows a channel that the editor has opened, and calls `serve` to have it served. */
 export type Watch = (channel: Channel, serve: (bind: Bind) => void) => void;

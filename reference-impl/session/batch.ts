@@ -15,10 +15,9 @@ export const FRAGMENT_BYTES = 4096;
 /** Room for the heaviest frame that cannot be split: an `end` with the longest message. */
 export const MIN_ROOM_BYTES = MAX_STATUS_MESSAGE_BYTES + OVERHEAD_BYTES;
 
-const encoder = new TextEncoder();
-
 export function utf8Length(text: string): number {
-  return text === "" ? 0 : encoder.encode(text).length;
+  // Kinds are weighed several times for each channel, and encoding even a short text costs a microsecond.
+  return /^\p{ASCII}*$/u.test(text) ? text.length : new TextEncoder().encode(text).length;
 }
 
 export function weigh(body: FrameBody): number {

@@ -2,6 +2,7 @@ import type { Batch, Frame } from "../../gen/towline/v1/batch_pb.js";
 import { utf8Length } from "./batch.js";
 import { Channel, type ChannelOwner } from "./channel.js";
 import { TowlineError } from "./errors.js";
+import { Fifo } from "./fifo.js";
 import { Scheduler, type Turn } from "./scheduler.js";
 import type { Terms } from "./terms.js";
 
@@ -18,7 +19,7 @@ export class ChannelTable implements ChannelOwner {
   readonly terms: Terms;
   readonly scheduler: Scheduler;
   /** Channels whose observers are to be called. New ones have no observer yet. */
-  readonly changed = new Set<Channel>();
+  readonly #changed = new Fifo<Channel>();
   /** Channels that have not ended on the wire. */
   readonly #channels = new Map<number, Channel>();
   /** Called when there is something to send or to tell an observer. */
@@ -118,8 +119,8 @@ export class ChannelTable implements ChannelOwner {
     }
     const channel = this.#channels.get(id);
     if (!channel) return;
-    channel.handleFrame(body);
     if (body.case === "end" && channel.opener) this.#remove(channel);
+    channel.handleFrame(body);
   }
 
   /** Lets producers hand in what they have gathered since the last batch. */
@@ -136,7 +137,7 @@ export class ChannelTable implements ChannelOwner {
     if (!turn) return undefined;
     const { channel, body } = turn;
     if (body.case === "open") this.#highestOwnOpened = channel.id;
-    if (channel.handleSent()) this.changed.add(channel);
+    if (channel.handleSent()) this.#markChanged(channel);
     if (body.case === "end") this.#remove(channel);
     else if (channel.outflow.blocked) this.#unanswered.add(channel);
     return turn;
@@ -166,6 +167,13 @@ export class ChannelTable implements ChannelOwner {
     this.#granting.clear();
   }
 
+  /** The next channel whose observer is to be called. */
+  takeChanged(): Channel | undefined {
+    const channel = this.#changed.shift();
+    if (channel) channel.changed = false;
+    return channel;
+  }
+
   closeAll(error: TowlineError): void {
     for (const channel of this.#channels.values()) {
       channel.handleSessionEnd(error);
@@ -181,7 +189,7 @@ export class ChannelTable implements ChannelOwner {
   }
 
   notify(channel: Channel): void {
-    this.changed.add(channel);
+    this.#markChanged(channel);
     this.#wake();
   }
 
@@ -191,7 +199,7 @@ export class ChannelTable implements ChannelOwner {
   }
 
   closed(channel: Channel): void {
-    if (!channel.opener) return;
+    if (!channel.opener || !this.#channels.has(channel.id)) return;
     if (channel.opened) {
       this.#unanswered.add(channel);
       this.#asking.add(channel);
@@ -233,6 +241,11 @@ export class ChannelTable implements ChannelOwner {
     this.notify(channel);
     if (this.#earlyCancels.has(id)) channel.handleCancel();
     for (const early of this.#earlyCancels) if (early <= id) this.#earlyCancels.delete(early);
+  }
+
+  #markChanged(channel: Channel): void {
+    if (!channel.changed) this.#changed.push(channel);
+    channel.changed = true;
   }
 
   #answered(channel: Channel): void {

@@ -52,6 +52,8 @@ export class Channel {
   opened: boolean;
   /** Whether the scheduler has it in a queue. */
   scheduled = false;
+  /** Whether its observer is waiting to be called. */
+  changed = false;
   /** Whether it stays open without awaiting anything, as a document does, so that silence is no sign of trouble. */
   standing = false;
   /** Its part of the session's total of held bytes. */
@@ -108,11 +110,11 @@ export class Channel {
   }
 
   /** The opener cancels. Nothing more can be read, even if the `end` has already arrived (CAN-1). */
-  cancel(error = new TowlineError("cancelled", "the exchange was cancelled")): void {
+  cancel(error?: TowlineError): void {
     this.inflow.drop();
     if (this.closed) return;
     this.outflow.drop();
-    this.#close(error);
+    this.#close(error ?? new TowlineError("cancelled", "the exchange was cancelled"));
   }
 
   /** Gives up on the exchange in the way that this end's role allows. */

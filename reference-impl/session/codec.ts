@@ -9,6 +9,7 @@ import {
 import { hasTooManyEntries, hasTooManyValues } from "./entries.js";
 import { messageOf, TowlineError } from "./errors.js";
 
+const READ_OPTIONS = { readUnknownFields: false };
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { fatal: true });
 
@@ -26,7 +27,7 @@ export function decode<D extends DescMessage>(schema: D, bytes: Uint8Array, json
       const text = decoder.decode(bytes);
       if (!hasTooManyValues(text)) return fromJsonString(schema, text, { ignoreUnknownFields: true });
     } else if (!hasTooManyEntries(schema, bytes)) {
-      return fromBinary(schema, bytes, { readUnknownFields: false });
+      return fromBinary(schema, bytes, READ_OPTIONS);
     }
   } catch (cause) {
     throw new TowlineError("invalid_argument", `a ${schema.name} is malformed: ${messageOf(cause)}`, {

@@ -2,9 +2,10 @@
 export class Fifo<T> {
   #items: (T | undefined)[] = [];
   #head = 0;
+  #tail = 0;
 
   get length(): number {
-    return this.#items.length - this.#head;
+    return this.#tail - this.#head;
   }
 
   /** The item that is `index` places from the front. */
@@ -13,7 +14,7 @@ export class Fifo<T> {
   }
 
   push(item: T): void {
-    this.#items.push(item);
+    this.#items[this.#tail++] = item;
   }
 
   shift(): T | undefined {
@@ -21,16 +22,22 @@ export class Fifo<T> {
     const item = this.#items[this.#head];
     this.#items[this.#head++] = undefined;
     if (this.length === 0) {
-      this.clear();
+      // A short array is kept, since most queues go from empty to one item and back, over and over.
+      if (this.#items.length > 16) this.#items = [];
+      this.#head = 0;
+      this.#tail = 0;
     } else if (this.#head >= 1024 && this.#head > this.length) {
       this.#items = this.#items.slice(this.#head);
+      this.#tail -= this.#head;
       this.#head = 0;
     }
     return item;
   }
 
   clear(): void {
+    if (this.length === 0) return;
     this.#items = [];
     this.#head = 0;
+    this.#tail = 0;
   }
 }

@@ -187,8 +187,7 @@ export class Session {
 
   /** Tells the application what has happened. Observers may use the session freely, and must not throw. */
   dispatch(): void {
-    for (const channel of this.#table.changed) {
-      this.#table.changed.delete(channel);
+    for (let channel = this.#table.takeChanged(); channel; channel = this.#table.takeChanged()) {
       if (!channel.observer && !channel.opener && !channel.closed) this.#accept(channel);
       channel.observer?.();
     }

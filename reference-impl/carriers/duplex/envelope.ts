@@ -1,3 +1,4 @@
+import { allocate } from "../../runtime/platform.js";
 import { gather, joinBytes } from "../../session/batch.js";
 import { TowlineError } from "../../session/errors.js";
 
@@ -9,7 +10,7 @@ export const END_OF_STREAM = 2;
 
 export function envelope(message: Uint8Array, flags = 0): Uint8Array {
   const { length } = message;
-  const bytes = new Uint8Array(HEADER_BYTES + length);
+  const bytes = allocate(HEADER_BYTES + length);
   bytes[0] = flags;
   bytes[1] = length >>> 24;
   bytes[2] = length >>> 16;

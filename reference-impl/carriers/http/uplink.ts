@@ -12,8 +12,8 @@ import type { Method } from "./routes.js";
 import type { Service } from "./service.js";
 import type { HttpCall } from "./transport.js";
 
-/** With the downlink and a ping, this stays within a browser's six connections to a host. */
-const MAX_CALLS = 4;
+/** Enough to fill the window with batches of a quarter each, and with the downlink, a browser's six connections. */
+const MAX_CALLS = 5;
 
 /** What an HTTP carrier needs to know of its session. */
 export interface HttpSession {

@@ -32,19 +32,40 @@ export interface CompletionRequest {
   replace(range: Range): void;
 }
 
-export interface CompletionService {
+export interface CompletionService<Context> {
+  readonly session: Context;
   readonly queue: WorkQueue;
   readonly onError: ErrorSink;
   /** Puts the work in its exchange's trace context, since it may start from another's call stack. */
   readonly bind?: ((work: () => Promise<void>) => () => Promise<void>) | undefined;
   mirror(opening: number): Mirror | undefined;
-  produce(request: CompletionRequest): Tokens | Promise<Tokens>;
+  produce(request: CompletionRequest & { readonly session: Context }): Tokens | Promise<Tokens>;
+}
+
+const MAKE_SIGNAL = Symbol("make signal");
+const SIGNAL_PROPERTY: PropertyDescriptor = {
+  enumerable: true,
+  get(this: { [MAKE_SIGNAL](): AbortSignal }) {
+    return this[MAKE_SIGNAL]();
+  },
+};
+
+/**
+ * Gives `request` a `signal` that is made on demand, since one costs a fifth of a short completion. The property
+ * survives a spread, and all requests share its getter, which keeps them fast objects.
+ */
+function withSignal<T extends object>(
+  request: T,
+  make: () => AbortSignal,
+): T & { readonly signal: AbortSignal } {
+  (request as Record<symbol, unknown>)[MAKE_SIGNAL] = make;
+  return Object.defineProperty(request, "signal", SIGNAL_PROPERTY) as T & { readonly signal: AbortSignal };
 }
 
 /** The agent's end of one completion channel. It follows the state table in spec/completions.md. */
-export class CompletionJob {
+export class CompletionJob<Context> {
   readonly #channel: Channel;
-  readonly #service: CompletionService;
+  readonly #service: CompletionService<Context>;
   readonly #waiter = new Waiter();
   #state: "opened" | "waiting" | "queued" | "running" = "opened";
   #mirror: Mirror | undefined;
@@ -52,7 +73,7 @@ export class CompletionJob {
   #job: (() => Promise<void>) | undefined;
   #abort: AbortController | undefined;
 
-  constructor(channel: Channel, service: CompletionService) {
+  constructor(channel: Channel, service: CompletionService<Context>) {
     this.#channel = channel;
     this.#service = service;
     channel.observer = () => this.#observe();
@@ -111,7 +132,6 @@ export class CompletionJob {
     const channel = this.#channel;
     if (channel.closed) return;
     this.#state = "running";
-    this.#abort = new AbortController();
     let anchor: Anchor | undefined = anchorAt(document, asked);
     const send = (chunks?: Chunks): void => {
       sendMessage(channel, CompletionResponseSchema, {
@@ -132,8 +152,9 @@ export class CompletionJob {
     };
     const writer = new TokenSender(channel, this.#waiter, send);
     try {
-      const request = { id: channel.id, document, offset: asked.start, range: asked, replace };
-      const tokens = await this.#service.produce({ ...request, signal: this.#abort.signal });
+      const { session } = this.#service;
+      const request = { id: channel.id, document, offset: asked.start, range: asked, replace, session };
+      const tokens = await this.#service.produce(withSignal(request, () => this.#signal()));
       await writer.pump(tokens);
       writer.end();
       if (anchor) send();
@@ -142,6 +163,12 @@ export class CompletionJob {
       writer.flush();
       if (!channel.closed) channel.end(handlerFailure(thrown, this.#service.onError));
     }
+  }
+
+  #signal(): AbortSignal {
+    this.#abort ??= new AbortController();
+    if (this.#channel.error) this.#abort.abort(this.#channel.error);
+    return this.#abort.signal;
   }
 
   #end(code: "stale" | "invalid_argument", reason: string): void {

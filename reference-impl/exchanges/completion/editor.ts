@@ -11,7 +11,7 @@ import { ChunkReader } from "../chunks.js";
 import { anchorAt } from "../document/anchor.js";
 import { plainRange, type Range } from "../document/edits.js";
 import type { Opening } from "../document/opening.js";
-import { createSuggestion, type Suggestion } from "../document/suggestion.js";
+import { AnchoredSuggestion, type Suggestion } from "../document/suggestion.js";
 import { KINDS } from "../kinds.js";
 import { readMessage, sendMessage } from "../messages.js";
 
@@ -58,7 +58,12 @@ export class Completion {
     const channel = opening.session.open(KINDS.completion);
     this.#channel = channel;
     const priority = this.#options.priority === "background" ? Priority.BACKGROUND : Priority.INTERACTIVE;
-    sendMessage(channel, CompletionRequestSchema, { anchor: anchorAt(opening, range), priority });
+    const anchor = anchorAt(opening, range);
+    sendMessage(channel, CompletionRequestSchema, {
+      $typeName: "towline.v1.CompletionRequest",
+      anchor,
+      priority,
+    });
     channel.finish();
     channel.observer = () => {
       try {
@@ -110,9 +115,12 @@ export class Completion {
       return;
     }
     this.#settle();
-    const edits = [{ ...plainRange(anchor?.range), text: this.#text }];
+    const { start, end } = plainRange(anchor?.range);
+    const edits = [{ start, end, text: this.#text }];
     const result = { case: "completion", value: channel.id } as const;
-    this.#resolve(anchor && createSuggestion({ opening, anchor, edits, result, discarded: this.#discarded }));
+    this.#resolve(
+      anchor && new AnchoredSuggestion({ opening, anchor, edits, result, discarded: this.#discarded }),
+    );
   }
 
   #show(response: CompletionResponse, opening: Opening): void {

@@ -27,17 +27,21 @@ function multiply(a: number, b: number): number {
   return product;
 }
 
+/** By length in bytes. Texts are a rope's leaves, so there are only a few thousand lengths. */
+const shifts = [ONE];
+
+function shiftFor(bytes: number): number {
+  while (shifts.length <= bytes) shifts.push(multiply(X_TO_THE_8, shifts.at(-1) as number));
+  return shifts[bytes] as number;
+}
+
 const encoder = new TextEncoder();
 let scratch = new Uint8Array(0);
 
 export function checksumOf(text: string): Checksum {
   if (scratch.length < 3 * text.length) scratch = new Uint8Array(3 * text.length);
   const { written } = encoder.encodeInto(text, scratch);
-  let shift = ONE;
-  for (let rest = written, power = X_TO_THE_8; rest > 0; rest >>= 1, power = multiply(power, power)) {
-    if (rest & 1) shift = multiply(shift, power);
-  }
-  return { crc: crc32(scratch.subarray(0, written)), shift };
+  return { crc: crc32(scratch.subarray(0, written)), shift: shiftFor(written) };
 }
 
 export function joinChecksums(a: Checksum, b: Checksum): Checksum {

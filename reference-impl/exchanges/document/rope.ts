@@ -39,22 +39,19 @@ function branches(nodes: readonly Node[]): Node[] {
 /** The nodes, as high as `node`, that hold its text with a stretch replaced. */
 function replace({ content }: Node, start: number, end: number, text: string): Node[] {
   if (typeof content === "string") return leaves(content.slice(0, start) + text + content.slice(end));
-  let children: Node[] = [];
-  let offset = 0;
-  let placed = false;
-  for (const child of content) {
-    const childEnd = offset + child.length;
-    if (!placed && start <= childEnd) {
-      children = children.concat(replace(child, start - offset, end - offset, text));
-      placed = true;
-    } else if (!placed || offset >= end) {
-      children.push(child);
-    } else if (childEnd > end) {
-      children = children.concat(replace(child, 0, end - offset, ""));
-    }
-    offset = childEnd;
+  let first = 0;
+  let firstAt = 0;
+  for (; start > firstAt + (content[first] as Node).length; first++)
+    firstAt += (content[first] as Node).length;
+  let last = first;
+  let lastAt = firstAt;
+  for (; last < content.length - 1 && end > lastAt + (content[last] as Node).length; last++) {
+    lastAt += (content[last] as Node).length;
   }
-  return branches(children);
+  const head = replace(content[first] as Node, start - firstAt, end - firstAt, text);
+  if (last === first && head.length === 1) return branches(content.with(first, head[0] as Node));
+  const tail = last > first ? replace(content[last] as Node, 0, end - lastAt, "") : [];
+  return branches(content.slice(0, first).concat(head, tail, content.slice(last + 1)));
 }
 
 function slice({ content }: Node, start: number, end: number): string {
@@ -126,6 +123,17 @@ export class Rope {
   }
 
   splitsPair(offset: number): boolean {
+    let { content } = this.#root;
+    let rest = offset;
+    while (typeof content !== "string") {
+      let index = 0;
+      for (; index < content.length - 1 && rest >= (content[index] as Node).length; index++) {
+        rest -= (content[index] as Node).length;
+      }
+      content = (content[index] as Node).content;
+    }
+    if (rest > 0) return splitsPair(content, rest);
+    // A pair lies across two leaves only just after an edit has formed it.
     return offset > 0 && splitsPair(this.slice(offset - 1, offset + 1), 1);
   }
 }

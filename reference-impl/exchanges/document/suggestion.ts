@@ -27,42 +27,42 @@ export interface SuggestionOptions {
   readonly discarded: () => void;
 }
 
-export function createSuggestion({
-  opening,
-  anchor,
-  edits,
-  result,
-  discarded,
-}: SuggestionOptions): Suggestion {
-  const range = cover(edits);
-  let decided = false;
-  const isFresh = (): boolean => !decided && opening.isFresh(anchor);
-  return {
-    edits,
-    range,
-    text: edits.map(({ text }) => text).join(""),
-    get fresh() {
-      return isFresh();
-    },
-    accept() {
-      if (decided) return false;
-      const fresh = isFresh();
-      decided = true;
-      if (!fresh) {
-        discarded();
-        return false;
-      }
-      opening.buffer.applyEdits(edits);
-      opening.verify();
-      // Measured from the far end, because the editor may have changed the new text's line endings or indentation.
-      const now = { start: range.start, end: opening.rope.length - (anchor.length - range.end) };
-      const placed = isValidRange(opening.rope, now) ? now : { start: 0, end: opening.rope.length };
-      opening.feedback({ result, verdict: Verdict.ACCEPTED, range: placed });
-      return true;
-    },
-    reject() {
-      if (isFresh()) opening.feedback({ result, verdict: Verdict.REJECTED });
-      decided = true;
-    },
+export class AnchoredSuggestion implements Suggestion {
+  readonly edits: readonly Edit[];
+  readonly text: string;
+  readonly range: Range;
+  readonly #options: SuggestionOptions;
+  #decided = false;
+
+  constructor(options: SuggestionOptions) {
+    this.#options = options;
+    this.edits = options.edits;
+    this.text = options.edits.reduce((joined, { text }) => joined + text, "");
+    this.range = cover(options.edits);
+  }
+
+  get fresh(): boolean {
+    return !this.#decided && this.#options.opening.isFresh(this.#options.anchor);
+  }
+
+  readonly accept = (): boolean => {
+    const { opening, anchor, edits, result, discarded } = this.#options;
+    const { fresh, range } = this;
+    if (!fresh && !this.#decided) discarded();
+    this.#decided = true;
+    if (!fresh) return false;
+    opening.buffer.applyEdits(edits);
+    opening.verify();
+    // Measured from the far end, because the editor may have changed the new text's line endings or indentation.
+    const now = { start: range.start, end: opening.rope.length - (anchor.length - range.end) };
+    const placed = isValidRange(opening.rope, now) ? now : { start: 0, end: opening.rope.length };
+    opening.feedback({ result, verdict: Verdict.ACCEPTED, range: placed });
+    return true;
+  };
+
+  readonly reject = (): void => {
+    if (this.fresh)
+      this.#options.opening.feedback({ result: this.#options.result, verdict: Verdict.REJECTED });
+    this.#decided = true;
   };
 }
