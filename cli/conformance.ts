@@ -1,43 +1,31 @@
-import { randomInt } from "node:crypto";
 import { writeFileSync } from "node:fs";
-import { basename } from "node:path";
-import { fileURLToPath } from "node:url";
-import { Argument, Command, InvalidArgumentError } from "commander";
-import { clientChecks } from "../conformance/checks/client-checks.js";
-import { serverChecks } from "../conformance/checks/server-checks.js";
-import { defaultNetworks, findNetwork, networks } from "../conformance/networks/catalog.js";
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { defaultNetworks } from "../conformance/networks/catalog.js";
 import type { Role } from "../conformance/peer/wire.js";
-import type { CheckResult, Report } from "../conformance/reports/report.js";
+import { formatHtml } from "../conformance/reports/html.js";
+import { formatJunit } from "../conformance/reports/junit.js";
+import { formatList, listChecks, ROLES } from "../conformance/reports/list.js";
 import { formatProgress, formatReport } from "../conformance/reports/terminal.js";
-import type { Target } from "../conformance/rigs.js";
-import { DEFAULT_PATIENCE_MS, type RunOptions, runConformance } from "../conformance/runner.js";
-import { loadSchedule, type Saved, saveSchedule } from "../conformance/schedules/saved.js";
-import { messageOf } from "../conformance/watch.js";
+import { asText, formatJson } from "../conformance/reports/text.js";
+import { DEFAULT_PATIENCE_MS, runConformance } from "../conformance/runner.js";
+import { conceal } from "../conformance/secrets.js";
+import { prepareOutputs, readInput } from "./conformance/files.js";
+import { withReplay } from "./conformance/replay.js";
+import { type Flags, type Refuse, runOptions } from "./conformance/run-options.js";
 import { environmentToken, repeatable } from "./options.js";
-
-interface Flags {
-  readonly reference?: boolean;
-  readonly url?: string;
-  readonly network?: readonly string[];
-  readonly only?: readonly string[];
-  readonly seed?: number;
-  readonly effort?: number;
-  readonly timeout?: number;
-  readonly replay?: string;
-  readonly json?: string;
-}
-
-type Refuse = (message: string) => never;
 
 export function conformanceCommand(): Command {
   const defaults = defaultNetworks.map(({ name }) => name).join(", ");
   return new Command("conformance")
     .description("test a client or a server against the specification")
     .usage("client|server [options] (--reference | --url URL | -- COMMAND...)")
-    .addArgument(new Argument("<role>", "what to test").choices(["client", "server"]))
+    .addArgument(new Argument("[role]", "what to test").choices(ROLES))
     .argument("[command...]", "the adapter to run")
     .option("--reference", "test the reference implementation")
     .option("--url <url>", "test a running server, with the token in TOWLINE_TOKEN")
+    .addOption(
+      new Option("--socket", "talk to the adapter on a loopback socket, not on stdio").conflicts("url"),
+    )
     .option("--network <name>", `a network to test on; may be repeated (default: ${defaults})`, repeatable)
     .option("--only <check>", "run only this check; may be repeated", repeatable)
     .option("--seed <n>", "the seed of the generated schedules (default: random)", parseSeed)
@@ -48,103 +36,76 @@ export function conformanceCommand(): Command {
       parsePositive,
     )
     .option("--replay <file>", "play a saved schedule, and nothing else")
-    .option("--json <file>", "write the report as JSON")
-    .action(async (role: Role, adapter: string[], flags: Flags, command: Command) => {
-      const options = runOptions(role, adapter, flags, (message) =>
-        command.error(`error: ${message}`, { exitCode: 2 }),
-      );
-      const run = await runConformance({
-        ...options,
-        onResult: (result) => process.stderr.write(formatProgress(result)),
-      });
-      const report = { ...run, checks: run.checks.map((check) => withReplay(check, run, adapter, flags)) };
-      process.stdout.write(formatReport(report));
-      if (flags.json) {
-        writeFileSync(flags.json, `${JSON.stringify(report, undefined, 2)}\n`);
-      }
-      if (report.verdict === "fail") {
-        process.exitCode = 1;
+    .option("--budget <seconds>", "start nothing after this long; the rest is not exercised", parsePositive)
+    .option("--baseline <file>", "known failures, one a line: CHECK [on NETWORK] [RULE]")
+    .option("--json [file]", "write the report or the list as JSON; with no file, to stdout")
+    .option("--junit <file>", "write the report as JUnit XML")
+    .option("--html <file>", "write the report as one HTML file")
+    .addOption(new Option("--list", "describe the checks and their rules").conflicts(["junit", "html"]))
+    .addCommand(compareCommand())
+    .action(async (role: Role | undefined, adapter: string[], flags: Flags, command: Command) => {
+      const refuse = refusal(command);
+      if (flags.list) {
+        prepareOutputs(flags, refuse);
+        const checks = (role ? [role] : ROLES).flatMap(listChecks);
+        print(formatList(checks), { checks }, flags);
+      } else {
+        await test(role ?? refuse("say what to test: client or server"), adapter, flags, refuse);
       }
     });
 }
 
-function runOptions(role: Role, adapter: readonly string[], flags: Flags, refuse: Refuse): RunOptions {
-  const saved = flags.replay === undefined ? undefined : readSaved(flags.replay, role, flags, refuse);
-  const names = flags.network ?? (saved && [saved.network]);
-  const only = saved ? [saved.check] : flags.only;
-  const ids = (role === "client" ? clientChecks : serverChecks).map(({ id }) => id);
-  for (const id of only?.filter((one) => !ids.includes(one)) ?? []) {
-    refuse(`there is no ${role} check "${id}". The checks are: ${ids.join(", ")}`);
-  }
-  const find = (name: string) =>
-    findNetwork(name) ??
-    refuse(`there is no network "${name}". The networks are: ${networks.map((one) => one.name).join(", ")}`);
-  return {
-    role,
-    target: targetOf(role, adapter, flags, refuse),
-    networks: names ? [...new Set(names)].map(find) : defaultNetworks,
-    only,
-    seed: flags.seed ?? saved?.seed ?? randomInt(2 ** 31),
-    effort: flags.effort,
-    replay: saved?.schedule,
-    patienceMs: flags.timeout && flags.timeout * 1000,
-  };
+function compareCommand(): Command {
+  return new Command("compare")
+    .description("show what changed between two JSON reports; fails if a check broke")
+    .argument("<before>")
+    .argument("<after>")
+    .action(async (first: string, second: string, _flags: unknown, command: Command) => {
+      const { compareReports, formatComparison, isWorse, parseReport } = await import(
+        "../conformance/reports/compare.js"
+      );
+      const refuse = refusal(command);
+      const [before, after] = [readInput(first, parseReport, refuse), readInput(second, parseReport, refuse)];
+      if (before.role !== after.role) {
+        refuse(`${first} is about a ${before.role}, and ${second} about a ${after.role}`);
+      }
+      const flags = command.optsWithGlobals<Flags>();
+      prepareOutputs(flags, refuse);
+      const changes = compareReports(before, after);
+      print(formatComparison(before, after, changes), { changes }, flags);
+      process.exitCode = isWorse(before, after, changes) ? 1 : 0;
+    });
 }
 
-function targetOf(role: Role, adapter: readonly string[], { reference, url }: Flags, refuse: Refuse): Target {
-  if ([reference, url !== undefined, adapter.length > 0].filter(Boolean).length !== 1) {
-    refuse("give exactly one of --reference, --url URL and -- COMMAND");
-  }
-  if (url === undefined) {
-    const script = fileURLToPath(new URL(`../conformance/subjects/reference-${role}.js`, import.meta.url));
-    return { command: reference ? [process.execPath, script] : adapter };
-  }
-  if (role === "client") {
-    refuse("--url tests a server. A client needs an adapter: -- COMMAND");
-  }
-  if (!/^https?:\/\/[^@?#]+$/.test(url) || !URL.canParse(url)) {
-    refuse("--url takes a base URL that starts with http:// or https://, with no password or query");
-  }
-  return { url, token: environmentToken() ?? refuse("--url needs the server's token in TOWLINE_TOKEN") };
+function refusal(command: Command): Refuse {
+  return (message) => command.error(`error: ${asText(message)}`, { exitCode: 2 });
 }
 
-function readSaved(path: string, role: Role, flags: Flags, refuse: Refuse): Saved {
-  let saved: Saved;
-  try {
-    saved = loadSchedule(path);
-  } catch (error) {
-    refuse(`cannot replay ${path}: ${messageOf(error)}`);
+async function test(role: Role, adapter: readonly string[], flags: Flags, refuse: Refuse): Promise<void> {
+  const options = runOptions(role, adapter, flags, refuse);
+  prepareOutputs(flags, refuse);
+  // An adapter inherits the variable, even where the suite does not use it.
+  conceal(environmentToken() ?? "");
+  const run = await runConformance({
+    ...options,
+    onResult: (result) => process.stderr.write(formatProgress(result)),
+  });
+  const report = { ...run, checks: run.checks.map((check) => withReplay(check, run, adapter, flags)) };
+  print(formatReport(report), report, flags);
+  if (flags.junit) {
+    writeFileSync(flags.junit, formatJunit(report));
   }
-  if (saved.role !== role || flags.only) {
-    refuse(
-      flags.only ? "--replay names its own check, so leave out --only" : `${path} is for a ${saved.role}`,
-    );
+  if (flags.html) {
+    writeFileSync(flags.html, formatHtml(report));
   }
-  return saved;
+  process.exitCode = report.verdict === "fail" ? 1 : 0;
 }
 
-/** Saves a failure's schedule, and adds the command that shows the failure again. */
-function withReplay(check: CheckResult, { role, seed }: Report, adapter: readonly string[], flags: Flags) {
-  const { failure, id, network } = check;
-  if (!failure) {
-    return check;
+function print(text: string, data: unknown, { json }: Flags): void {
+  process.stdout.write(json === true ? formatJson(data) : text);
+  if (typeof json === "string") {
+    writeFileSync(json, formatJson(data));
   }
-  const { schedule } = failure;
-  const script = process.argv[1] ?? "towline";
-  const words = [
-    ...(basename(script) === "towline" ? ["npx", "towline"] : ["node", script]),
-    ...["conformance", role],
-    ...(schedule
-      ? ["--replay", saveSchedule({ role, check: id, network, seed, schedule })]
-      : ["--only", id, "--network", network, "--seed", `${seed}`]),
-    ...(flags.timeout ? ["--timeout", `${flags.timeout}`] : []),
-    ...(flags.reference ? ["--reference"] : flags.url ? ["--url", flags.url] : ["--", ...adapter]),
-  ];
-  return { ...check, failure: { ...failure, replay: words.map(shellWord).join(" ") } };
-}
-
-function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 function parseSeed(text: string): number {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Role as AdapterRole } from "../gen/towline/conformance/v1/adapter_pb.js";
-import { Adapter } from "./adapter/adapter.js";
+import { Adapter, type AdapterCommand } from "./adapter/adapter.js";
 import type { Check } from "./checks/check.js";
 import { clientChecks } from "./checks/client-checks.js";
 import { serverChecks } from "./checks/server-checks.js";
@@ -11,11 +11,11 @@ import { PeerServer } from "./peer/server.js";
 import { openTunnel } from "./peer/tunnel.js";
 import { carrierNames, type Role } from "./peer/wire.js";
 import type { Subject } from "./reports/report.js";
+import { conceal, redact } from "./secrets.js";
 import { HarnessError, quote } from "./watch.js";
 
 /** An adapter's command line, or a server that is already running. */
-export type Target =
-  { readonly command: readonly string[] } | { readonly url: string; readonly token: string };
+export type Target = AdapterCommand | { readonly url: string; readonly token: string };
 
 export type Entrance = Pick<RunningNetwork, "url" | "ca" | "proxy">;
 
@@ -37,7 +37,7 @@ export async function rigClient(target: Target, patienceMs: number, defer: Defer
   if ("url" in target) {
     throw new HarnessError("A client cannot be tested by URL");
   }
-  const { adapter, subject } = await greet(target.command, "client", patienceMs, defer);
+  const { adapter, subject } = await greet(target, "client", patienceMs, defer);
   const server = new PeerServer();
   defer(() => server.close());
   return {
@@ -52,7 +52,7 @@ export async function rigClient(target: Target, patienceMs: number, defer: Defer
 export async function rigServer(target: Target, patienceMs: number, defer: Defer): Promise<Rig<ServerStage>> {
   const { adapter, subject, url, token } = await ("url" in target
     ? discover(target, patienceMs)
-    : serve(target.command, patienceMs, defer));
+    : serve(target, patienceMs, defer));
   return {
     subject,
     checks: serverChecks,
@@ -66,17 +66,17 @@ export async function rigServer(target: Target, patienceMs: number, defer: Defer
   };
 }
 
-async function greet(command: readonly string[], role: Role, patienceMs: number, defer: Defer) {
-  const adapter = new Adapter(command, patienceMs);
+async function greet(command: AdapterCommand, role: Role, patienceMs: number, defer: Defer) {
+  const adapter = await Adapter.start(command, patienceMs);
   defer(() => adapter.close());
   const hello = await adapter.hello();
   if (hello.role !== (role === "client" ? AdapterRole.CLIENT : AdapterRole.SERVER)) {
     throw new HarnessError(`The adapter's hello does not give its role as ROLE_${role.toUpperCase()}`);
   }
   const subject = {
-    name: quote(hello.name),
+    name: quote(redact(hello.name)),
     carriers: carrierNames(hello.carriers),
-    exchanges: hello.exchanges.slice(0, 32).map((name) => name.slice(0, 128)),
+    exchanges: declared(hello.exchanges),
   };
   if (subject.carriers.length === 0) {
     throw new HarnessError("The adapter's hello declares no carrier");
@@ -84,7 +84,7 @@ async function greet(command: readonly string[], role: Role, patienceMs: number,
   return { adapter, subject };
 }
 
-async function serve(command: readonly string[], patienceMs: number, defer: Defer) {
+async function serve(command: AdapterCommand, patienceMs: number, defer: Defer) {
   const { adapter, subject } = await greet(command, "server", patienceMs, defer);
   const token = randomUUID();
   const { url } = await adapter.ask({ case: "serve", value: { token } });
@@ -96,7 +96,16 @@ async function serve(command: readonly string[], patienceMs: number, defer: Defe
 
 /** A server without an adapter declares itself in its reply to `Open`. */
 async function discover({ url, token }: { url: string; token: string }, patienceMs: number) {
+  conceal(token);
   const { response } = await openSession({ url, token }, {}, patienceMs);
-  const subject = { name: `at ${url}`, carriers: carrierNames(response.carriers), exchanges: response.kinds };
+  const subject = {
+    name: `at ${url}`,
+    carriers: carrierNames(response.carriers),
+    exchanges: declared(response.kinds),
+  };
   return { adapter: undefined, subject, url, token };
+}
+
+function declared(exchanges: readonly string[]): string[] {
+  return exchanges.slice(0, 32).map((name) => redact(name).slice(0, 128));
 }

@@ -1,8 +1,9 @@
 import { crc32 } from "node:zlib";
-import type { Check, Finding } from "./checks/check.js";
+import { BUDGET_SPENT, type Check, type Finding } from "./checks/check.js";
 import type { Network } from "./networks/network.js";
 import { type Stage, Tally } from "./oracle/play.js";
 import type { Role } from "./peer/wire.js";
+import { type BaselineEntry, expects, staleEntries } from "./reports/baseline.js";
 import {
   type CheckResult,
   conclude,
@@ -14,6 +15,7 @@ import {
 import { isAdvice, loadRules } from "./reports/rules.js";
 import { type Defer, type Rig, rigClient, rigServer, type Target } from "./rigs.js";
 import type { Schedule } from "./schedules/schedule.js";
+import { concealProxy, redact } from "./secrets.js";
 import { Inconclusive, messageOf, Violation } from "./watch.js";
 
 export interface RunOptions {
@@ -29,6 +31,9 @@ export interface RunOptions {
   readonly replay?: Schedule;
   /** How long a wait may last before it counts as a hang. */
   readonly patienceMs?: number;
+  /** After this long, no check or schedule is started. */
+  readonly budgetMs?: number;
+  readonly baseline?: readonly BaselineEntry[];
   readonly onResult?: (result: CheckResult) => void;
 }
 
@@ -37,6 +42,8 @@ export const DEFAULT_PATIENCE_MS = 10_000;
 const DIRECT_EFFORT = 2;
 
 type Outcome = Pick<CheckResult, "status" | "reason" | "failure">;
+
+const OUT_OF_TIME: Outcome = { status: "not exercised", reason: BUDGET_SPENT };
 
 /** Tests one implementation. Whatever goes wrong is in the report, and nothing is left running. */
 export async function runConformance(options: RunOptions): Promise<Report> {
@@ -52,7 +59,9 @@ export async function runConformance(options: RunOptions): Promise<Report> {
   } catch (thrown) {
     error = messageOf(thrown);
   }
-  return conclude({ role, seed, subject: run.subject, error, networks: run.networks, checks: run.checks });
+  const { subject, networks, checks } = run;
+  const stale = options.baseline && staleEntries(options.baseline, checks);
+  return conclude({ role, seed, subject, error, stale, networks, checks });
 }
 
 async function scoped(use: (defer: Defer) => Promise<void>): Promise<void> {
@@ -69,10 +78,12 @@ class Run {
   readonly networks: NetworkResult[] = [];
   readonly checks: CheckResult[] = [];
   readonly #options: RunOptions;
+  readonly #deadline: number;
   readonly #rules = loadRules();
 
   constructor(options: RunOptions) {
     this.#options = options;
+    this.#deadline = performance.now() + (options.budgetMs ?? Number.POSITIVE_INFINITY);
   }
 
   async all<S extends Stage>(rig: Rig<S>): Promise<void> {
@@ -84,14 +95,21 @@ class Run {
       );
       const before = this.checks.length;
       this.networks.push({ name: network.name, faults: 0, traffic: [] });
+      const skip = (outcome: Outcome) => {
+        for (const check of checks) {
+          this.#record(check, network, outcome, new Tally(), 0);
+        }
+      };
+      if (performance.now() > this.#deadline) {
+        skip(OUT_OF_TIME);
+        continue;
+      }
       await scoped((defer) => this.#onNetwork(rig, network, index, checks, defer)).catch((error: unknown) => {
         if (rig.adapter?.failure || this.checks.length > before) {
           throw error;
         }
         const reason = `${network.name} could not be started: ${messageOf(error)}`;
-        for (const check of checks) {
-          this.#record(check, network, { status: "harness error", reason }, new Tally(), 0);
-        }
+        skip({ status: "harness error", reason });
       });
     }
   }
@@ -107,6 +125,9 @@ class Run {
     const { exchanges, carriers: declared } = rig.subject;
     const running = await network.start({ upstream: rig.upstream, seed });
     defer(() => running.close());
+    if (running.proxy) {
+      concealProxy(running.proxy);
+    }
     const result = { name: network.name, engine: running.engine, faults: 0, traffic: [] };
     this.networks[index] = result;
     const through = await rig.enter(running, defer);
@@ -128,6 +149,7 @@ class Run {
         seed: seedOf(seed, network.name),
         effort: effort * (network.name === "direct" ? DIRECT_EFFORT : 1),
         replay,
+        deadline: this.#deadline,
         direct,
       };
       const started = performance.now();
@@ -163,8 +185,16 @@ class Run {
     if (needs.adapter && !rig.adapter) {
       return { status: "not exercised", reason: "a server given by URL runs no scripts" };
     }
+    if (performance.now() > this.#deadline) {
+      return OUT_OF_TIME;
+    }
+    // A failure that is known for one network must not hide a new one on another.
+    const local = this.#options.baseline?.filter(({ network }) => network !== undefined) ?? [];
     // Finding and shrinking the same defect on each network would take minutes and say nothing new.
-    const failed = this.checks.find((result) => result.id === id && result.status === "fail");
+    const failed = this.checks.find(
+      (result) =>
+        result.id === id && result.status === "fail" && !local.some((entry) => expects(entry, result)),
+    );
     return failed && { status: "not exercised", reason: `it has already failed on ${failed.network}` };
   }
 
@@ -189,7 +219,14 @@ class Run {
     }
     const { rule, expected, seen } = finding.violation;
     const text = this.#rules.get(rule) ?? "";
-    const failure = { rule, text, expected, seen, schedule: finding.schedule };
+    const failure = {
+      rule,
+      text,
+      expected: redact(expected),
+      seen: redact(seen),
+      schedule: finding.schedule,
+      transcript: finding.violation.transcript?.(),
+    };
     return { status: isAdvice(text) ? "warning" : "fail", failure };
   }
 
@@ -200,12 +237,15 @@ class Run {
     tally: Tally,
     elapsed: number,
   ) {
+    const found = { id, network: network.name, ...outcome };
     const result = {
       id,
       summary,
       requirements: [...new Set([...rules, ...(outcome.failure ? [outcome.failure.rule] : [])])],
       network: network.name,
       ...outcome,
+      reason: outcome.reason && redact(outcome.reason),
+      known: this.#options.baseline?.some((entry) => expects(entry, found)) || undefined,
       sessions: tally.sessions,
       faults: tally.faults,
       judged: Object.fromEntries(tally.judged),

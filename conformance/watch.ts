@@ -1,6 +1,11 @@
+import { redact } from "./secrets.js";
+import { Transcript, type TranscriptLine } from "./transcript.js";
+
 /** The subject broke a rule of the specification. */
 export class Violation extends Error {
   override readonly name = "Violation";
+  /** Decodes the session in which it happened. */
+  transcript: (() => TranscriptLine[]) | undefined;
 
   constructor(
     readonly rule: string,
@@ -23,7 +28,8 @@ export class Inconclusive extends Error {
 
 /** Quotes a value for a message, cut to a readable length. */
 export function quote(value: unknown): string {
-  const text = JSON.stringify(value) ?? "nothing";
+  const whole = JSON.stringify(value) ?? "nothing";
+  const text = whole.length > 240 ? redact(whole) : whole;
   return text.length > 240 ? `${text.slice(0, 160)} … ${text.slice(-60)}`.toWellFormed() : text;
 }
 
@@ -40,6 +46,7 @@ export function expectEqual(rule: string, what: string, seen: unknown, expected:
 export class Watch {
   /** The latest trouble with a connection. It is no failure, but it may explain a hang. */
   trouble: string | undefined;
+  readonly transcript = new Transcript();
   #failure: unknown;
   readonly #waiters = new Set<() => void>();
 
@@ -62,6 +69,14 @@ export class Watch {
     this.observe(() => {
       throw error;
     });
+  }
+
+  /** Gives a violation the transcript of this session, unless it has one. */
+  explain(error: unknown): unknown {
+    if (error instanceof Violation) {
+      error.transcript ??= this.transcript.snapshot();
+    }
+    return error;
   }
 
   throwIfFailed(): void {

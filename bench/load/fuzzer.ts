@@ -140,7 +140,7 @@ async function adapterLines(counts: FuzzCounts): Promise<void> {
       Buffer.from("\n"),
     ]),
   );
-  const adapter = new Adapter(["cat", file], 60_000);
+  const adapter = await Adapter.start({ command: ["cat", file] }, 60_000);
   const failure = await new Promise((fail) => {
     adapter.listener = { report() {}, fail };
   });

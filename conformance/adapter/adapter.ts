@@ -1,4 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Server } from "node:net";
+import { PassThrough, type Readable, type Writable } from "node:stream";
 import { create, fromJsonString, type MessageInitShape, toJsonString } from "@bufbuild/protobuf";
 import {
   CommandSchema,
@@ -7,10 +10,18 @@ import {
   type Report,
   ReportSchema,
 } from "../../gen/towline/conformance/v1/adapter_pb.js";
+import { conceal, redact } from "../secrets.js";
+import type { Transcript } from "../transcript.js";
 import { HarnessError, messageOf, quote } from "../watch.js";
 
 export type Verb = NonNullable<MessageInitShape<typeof CommandSchema>["verb"]>;
 export type AdapterEvent = Report["event"];
+
+export interface AdapterCommand {
+  readonly command: readonly string[];
+  /** Whether the lines travel on a loopback socket, which leaves the adapter free to print anything. */
+  readonly socket?: boolean;
+}
 
 export interface Listener {
   report(event: AdapterEvent): void;
@@ -21,6 +32,8 @@ const MAX_LINE_LENGTH = 1 << 20;
 /** No command gives rise to more than a few hundred reports. */
 const MAX_LINES_PER_COMMAND = 10_000;
 const STDERR_TAIL_LENGTH = 400;
+/** More is kept than is shown, so that a credential is still whole when it is removed. */
+const STDERR_KEPT_LENGTH = 1 << 15;
 const EXIT_GRACE_MS = 500;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -28,7 +41,12 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export class Adapter {
   /** Hears every report but `hello` and `done`. */
   listener: Listener | undefined;
+  /** Records every command and report. */
+  transcript: Transcript | undefined;
   failure: HarnessError | undefined;
+  readonly #input: Writable;
+  readonly #output: Readable;
+  readonly #server: Server | undefined;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #exited: Promise<void>;
   readonly #patienceMs: number;
@@ -40,17 +58,32 @@ export class Adapter {
   #partial = "";
   #stderr = "";
 
-  constructor(command: readonly string[], patienceMs: number) {
+  static async start({ command, socket }: AdapterCommand, patienceMs: number): Promise<Adapter> {
+    const server = socket ? createServer({ noDelay: true }).listen(0, "127.0.0.1") : undefined;
+    if (server) {
+      await once(server, "listening");
+    }
+    return new Adapter(command, patienceMs, server);
+  }
+
+  private constructor(command: readonly string[], patienceMs: number, server: Server | undefined) {
     const [program = "", ...args] = command;
     this.#patienceMs = patienceMs;
+    this.#server = server;
+    const port = (server?.address() as AddressInfo | undefined)?.port;
+    const env = { ...process.env, TOWLINE_ADAPTER_PORT: port?.toString() };
     // A process group of its own lets one signal end whatever the adapter has started.
-    this.#child = spawn(program, args, { detached: process.platform !== "win32" });
-    this.#child.stdout.setEncoding("utf8").on("data", (text: string) => this.#read(text));
-    this.#child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL_LENGTH);
-    });
+    this.#child = spawn(program, args, { env, detached: process.platform !== "win32" });
+    const { stdin, stdout, stderr } = this.#child;
+    [this.#input, this.#output] = server ? firstConnection(server) : [stdin, stdout];
+    this.#output.setEncoding("utf8").on("data", (text: string) => this.#read(text));
+    for (const log of server ? [stdout, stderr] : [stderr]) {
+      log.setEncoding("utf8").on("data", (text: string) => {
+        this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT_LENGTH);
+      });
+    }
     // A broken pipe is reported as the exit or the silence that follows it.
-    this.#child.stdin.on("error", () => {});
+    stdin.on("error", () => {});
     this.#exited = new Promise((resolve) => {
       this.#child.on("error", (error) => {
         this.#fail(`could not be started: ${error.message}`);
@@ -71,7 +104,8 @@ export class Adapter {
   }
 
   hello(): Promise<Hello> {
-    return this.#await("printed no hello", () => this.#hello);
+    const complaint = this.#server ? "sent no hello to the port in TOWLINE_ADAPTER_PORT" : "printed no hello";
+    return this.#await(complaint, () => this.#hello);
   }
 
   /** Sends a command and gives its answer, which may hold an error. */
@@ -79,7 +113,14 @@ export class Adapter {
     const id = ++this.#commands;
     this.#done = undefined;
     this.#lines = 0;
-    this.#child.stdin.write(`${toJsonString(CommandSchema, create(CommandSchema, { id, verb }))}\n`);
+    if (verb.case === "connect" || verb.case === "serve") {
+      conceal(verb.value.token ?? "");
+    }
+    const line = toJsonString(CommandSchema, create(CommandSchema, { id, verb }));
+    if (verb.case !== "sync") {
+      this.transcript?.note("command", line);
+    }
+    this.#input.write(`${line}\n`);
     return this.#await(`did not answer the command "${verb.case}"`, () => this.#done);
   }
 
@@ -94,12 +135,15 @@ export class Adapter {
 
   async close(): Promise<void> {
     this.listener = undefined;
-    this.#child.stdin.end();
+    this.#input.end();
+    this.#server?.close();
     const timer = setTimeout(this.#kill, this.failure ? 0 : EXIT_GRACE_MS);
     await this.#exited;
     clearTimeout(timer);
-    this.#child.stdout.destroy();
-    this.#child.stderr.destroy();
+    const { stdin, stdout, stderr } = this.#child;
+    for (const stream of [this.#output, stdin, stdout, stderr]) {
+      stream.destroy();
+    }
     this.#forgetProcess();
   }
 
@@ -140,15 +184,19 @@ export class Adapter {
     try {
       event = fromJsonString(ReportSchema, line, { ignoreUnknownFields: true }).event;
     } catch (error) {
-      const reason = line.startsWith("{") ? ` (${messageOf(error).slice(0, 120)})` : "";
-      this.#fail(`printed a line that is not a report: ${quote(line.slice(0, 80))}${reason}`);
+      const reason = line.startsWith("{") ? ` (${redact(messageOf(error)).slice(0, 120)})` : "";
+      const hint = this.#server ? "" : ". If it cannot keep its stdout clean, use --socket";
+      this.#fail(`printed a line that is not a report: ${startOf(line)}${reason}${hint}`);
       return;
+    }
+    if (event.case !== "done" || event.value.error || event.value.text) {
+      this.transcript?.note("report", line.trim());
     }
     if (event.case === "hello" && !this.#hello) {
       this.#hello = event.value;
       this.#wake();
     } else if (event.case === "hello" || !this.#hello) {
-      this.#fail(`has to print one hello, first, but printed ${quote(line.slice(0, 80))}`);
+      this.#fail(`has to print one hello, first, but printed ${startOf(line)}`);
     } else if (event.case !== "done") {
       this.listener?.report(event);
     } else if (event.value.id !== this.#commands || this.#commands === 0 || this.#done) {
@@ -163,9 +211,10 @@ export class Adapter {
     if (this.failure) {
       return;
     }
-    const tail = this.#stderr.trim();
-    this.failure = new HarnessError(`The adapter ${cause}${tail ? `. Its stderr ends: ${tail}` : ""}`);
-    this.#child.stdout.destroy();
+    const tail = redact(this.#stderr).slice(-STDERR_TAIL_LENGTH).trim();
+    const log = this.#server ? "output" : "stderr";
+    this.failure = new HarnessError(`The adapter ${cause}${tail ? `. Its ${log} ends: ${tail}` : ""}`);
+    this.#output.destroy();
     this.listener?.fail(this.failure);
     this.#wake();
   }
@@ -194,4 +243,20 @@ export class Adapter {
       process.off(signal, this.#interrupt);
     }
   }
+}
+
+function startOf(line: string): string {
+  return quote(redact(line).slice(0, 80));
+}
+
+/** The two directions of the one connection that a server takes. They can be used before it has come. */
+function firstConnection(server: Server): [Writable, Readable] {
+  const [input, output] = [new PassThrough(), new PassThrough()];
+  server.maxConnections = 1;
+  server.once("connection", (socket) => {
+    server.close();
+    input.pipe(socket.on("error", () => {})).pipe(output, { end: false });
+    output.on("close", () => socket.destroy());
+  });
+  return [input, output];
 }

@@ -28,9 +28,13 @@ export interface CheckContext<S> {
   readonly effort: number;
   /** A saved schedule to play in place of generated ones. */
   readonly replay?: Schedule;
+  /** The time, on the clock of `performance.now()`, after which no schedule is started. */
+  readonly deadline: number;
   /** The same subject with no network in between. */
   readonly direct: S;
 }
+
+export const BUDGET_SPENT = "the time budget ran out";
 
 export type Finding =
   { readonly violation: Violation; readonly schedule?: Schedule } | { readonly notExercised: string };

@@ -4,7 +4,7 @@ import { type Mix, schedules } from "../schedules/generate.js";
 import type { Schedule } from "../schedules/schedule.js";
 import { search } from "../schedules/search.js";
 import { Inconclusive, quote, Violation } from "../watch.js";
-import type { Check, CheckContext } from "./check.js";
+import { BUDGET_SPENT, type Check, type CheckContext } from "./check.js";
 
 /** How the schedules of one role are played. */
 export interface Player<S> {
@@ -35,7 +35,7 @@ export function property<S extends Stage>(player: Player<S>, definition: Propert
     needs,
     everywhere: true,
     async run(stage, context) {
-      const { replay, seed, effort } = context;
+      const { replay, seed, effort, deadline } = context;
       const routes = player.routes(stage);
       if (replay?.route && !routes.includes(replay.route)) {
         return { notExercised: `the schedule needs ${replay.route}, which cannot be used here` };
@@ -60,9 +60,13 @@ export function property<S extends Stage>(player: Player<S>, definition: Propert
         count: replay ? 0 : Math.ceil(count * effort),
         shrinks: !replay,
         seed,
+        deadline,
         patienceMs: stage.patienceMs,
         play,
       });
+      if (!found && performance.now() > deadline) {
+        return { notExercised: BUDGET_SPENT };
+      }
       const idle = !replay && !stage.tally.judged.has(judges);
       return found ?? (idle ? { notExercised: `no schedule led to a ${judges} outcome` } : undefined);
     },
@@ -94,7 +98,9 @@ async function compare<S extends Stage>(
   for (const { name, on, plan } of plays) {
     const outcomes = await player.play(on, plan).catch((error: unknown) => {
       throw error instanceof Violation
-        ? new Violation(error.rule, error.expected, `${error.seen}, on ${name}`)
+        ? Object.assign(new Violation(error.rule, error.expected, `${error.seen}, on ${name}`), {
+            transcript: error.transcript,
+          })
         : error;
     });
     first ??= { name, outcomes };

@@ -36,11 +36,14 @@ export async function withServer<T>(
   tally.sessions++;
   try {
     if (adapter) {
+      adapter.transcript = watch.transcript;
       adapter.listener = { report: () => {}, fail: (error) => watch.fail(error) };
     }
     const result = await use({ stage, peer: client.session, watch });
     watch.throwIfFailed();
     return result;
+  } catch (error) {
+    throw watch.explain(error);
   } finally {
     tally.faults += client.session.faults.struck;
     for (const route of client.carried) {

@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Code as CallCode, ConnectError } from "@connectrpc/connect";
 import { MessageEncoding, type OpenResponse, type SessionKey } from "../../gen/towline/v1/session_pb.js";
 import { Code } from "../../gen/towline/v1/status_pb.js";
+import { conceal } from "../secrets.js";
 import { HarnessError, messageOf, Violation, type Watch } from "../watch.js";
 import { Connections, type Endpoint } from "./connections.js";
 import type { Break } from "./faults.js";
@@ -50,6 +51,7 @@ export async function openSession(endpoint: Endpoint, wishes: Wishes, patienceMs
       if (!key || !limits || !timers || [limits, timers].some((all) => Object.values(all).includes(0))) {
         throw new Violation("SES-1", "a key and every limit and timer", "a reply to Open that lacks some");
       }
+      conceal(key.secret);
       return { response: outcome, key, terms: { limits, timers, json } };
     }
     const final = [CallCode.Unauthenticated, CallCode.DeadlineExceeded].includes(outcome.code);

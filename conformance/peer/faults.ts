@@ -18,10 +18,12 @@ export class Faults {
   struck = 0;
   readonly #armed: Fault[] = [];
   readonly #sever: (kind: Break) => void;
+  readonly #onStrike: (fault: Fault) => void;
   /** Batches that arrive behind the next news. */
   #late: Batch[] = [];
 
-  constructor(sever: (kind: Break) => void) {
+  constructor(sever: (kind: Break) => void, onStrike: (fault: Fault) => void) {
+    this.#onStrike = onStrike;
     this.#sever = sever;
   }
 
@@ -68,6 +70,7 @@ export class Faults {
     const [fault] = index < 0 ? [] : this.#armed.splice(index, 1);
     if (fault) {
       this.struck++;
+      this.#onStrike(fault);
       if (isBreak(fault)) {
         this.#sever(fault);
       }

@@ -61,7 +61,7 @@ export class PeerSession implements ChannelOwner {
     this.terms = terms;
     this.watch = watch;
     this.fragments = fragments;
-    this.faults = new Faults(sever);
+    this.faults = new Faults(sever, (fault) => watch.transcript.note("fault", fault));
     this.#nextId = role === "client" ? 1 : 2;
     this.#parity = this.#nextId % 2;
     this.#timer = setInterval(() => this.#tick(), terms.timers.resendMs);
@@ -115,7 +115,11 @@ export class PeerSession implements ChannelOwner {
 
   /** Sends a batch as it is, once. */
   inject(batch: Batch): void {
-    this.#mailbox?.put(this.says(batch));
+    if (this.#mailbox) {
+      const said = this.says(batch);
+      this.watch.transcript.batch("sent", said, this.terms.json);
+      this.#mailbox.put(said);
+    }
   }
 
   /** Gives the subject fresh credit on a channel. */
@@ -133,6 +137,7 @@ export class PeerSession implements ChannelOwner {
   }
 
   receive(batch: Batch): void {
+    this.watch.transcript.batch("received", batch, this.terms.json);
     this.watch.observe(() => {
       if (batch.close) {
         this.#takeClose(batch.close);

@@ -1,6 +1,9 @@
 import type { CarrierName, RecordedRequest } from "../networks/network.js";
 import type { Role } from "../peer/wire.js";
 import type { Schedule } from "../schedules/schedule.js";
+import { redact } from "../secrets.js";
+import type { TranscriptLine } from "../transcript.js";
+import type { BaselineEntry } from "./baseline.js";
 
 export const STATUSES = [
   "pass",
@@ -24,6 +27,8 @@ export interface CheckResult {
   readonly reason?: string;
   /** Present with `fail` and `warning`. */
   readonly failure?: Failure;
+  /** Whether the baseline lists the failure. */
+  readonly known?: boolean;
   /** What it made happen. */
   readonly sessions: number;
   readonly faults: number;
@@ -40,6 +45,8 @@ export interface Failure {
   readonly seen: string;
   /** Shrunk. A fixed check has none. */
   readonly schedule?: Schedule;
+  /** The session's last events, decoded. A check that makes single calls has none. */
+  readonly transcript?: readonly TranscriptLine[];
   /** A command line that shows the failure again. */
   readonly replay?: string;
 }
@@ -76,21 +83,35 @@ export interface Report {
   readonly subject?: Subject;
   /** What ended the run early, or why a run with no failed check has failed. */
   readonly error?: string;
+  /** The baseline's entries that no longer fail. They fail the run. */
+  readonly stale?: readonly BaselineEntry[];
   readonly networks: readonly NetworkResult[];
   readonly checks: readonly CheckResult[];
 }
 
 export function conclude(run: Omit<Report, "verdict">): Report {
   const has = (...statuses: Status[]) => run.checks.some(({ status }) => statuses.includes(status));
-  const broken = has("fail", "harness error");
-  const error = run.error ?? (broken || has("pass", "warning") ? undefined : "No check was exercised.");
-  return { verdict: broken || error ? "fail" : "pass", ...run, error };
+  const idle = !has("pass", "fail", "warning", "harness error");
+  const error = run.error ?? (idle ? "No check was exercised." : undefined);
+  const failed = run.checks.some(({ status, known }) => status === "fail" && !known);
+  const bad = failed || has("harness error") || error || run.stale?.length;
+  return { verdict: bad ? "fail" : "pass", ...run, error: error && redact(error) };
+}
+
+/** How a rule fared among the results of one network. A check that failed under another rule says nothing of it. */
+export function statusOfRule(rule: string, results: readonly CheckResult[]): Status | undefined {
+  const statuses = results
+    .filter(({ requirements }) => requirements.includes(rule))
+    .map(({ status, failure }) => (failure && failure.rule !== rule ? "not exercised" : status));
+  const precedence = ["fail", "warning", "harness error", "pass", "not exercised", "not applicable"] as const;
+  return precedence.find((status) => statuses.includes(status));
 }
 
 export function summariseTraffic(record: readonly RecordedRequest[]): Traffic[] {
   const sorts = new Map<string, Traffic>();
   for (const { path, httpVersion, status, responseType, responseBytes } of record) {
-    const sort = { call: path.slice(path.lastIndexOf("/") + 1), httpVersion, status, responseType };
+    const call = redact(path.slice(path.lastIndexOf("/") + 1));
+    const sort = { call, httpVersion, status, responseType: responseType && redact(responseType) };
     const key = JSON.stringify(sort);
     const before = sorts.get(key) ?? { requests: 0, responseBytes: 0 };
     sorts.set(key, {

@@ -22,3 +22,8 @@ export function loadRules(): Map<string, string> {
 export function isAdvice(text: string): boolean {
   return text.includes("SHOULD") && !text.includes("MUST");
 }
+
+/** Orders ids by chapter, then by number. */
+export function byRuleId(a: string, b: string): number {
+  return a.localeCompare(b, "en", { numeric: true });
+}

@@ -1,19 +1,10 @@
-import type { Schedule } from "../schedules/schedule.js";
-import { type CheckResult, type Failure, type Report, STATUSES } from "./report.js";
+import type { Role } from "../peer/wire.js";
+import type { TranscriptLine } from "../transcript.js";
+import { type CheckResult, type Report, STATUSES } from "./report.js";
+import { asText, columns, describeSchedule, plural } from "./text.js";
 
-/** Controls, line separators, and the invisible marks that reorder or hide text. */
-const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
-
-/** Keeps a line on one line, and writes out whatever a terminal would obey or not show. */
-function asText(line: string): string {
-  return line.replace(UNSEEN, (character) =>
-    character === "\n" ? "\\n" : `\\u${character.codePointAt(0)?.toString(16).padStart(4, "0")}`,
-  );
-}
-
-function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
+/** The other reports have the whole transcript. */
+const TRANSCRIPT_LINES = 24;
 
 /** One line about a check that has just ended. */
 export function formatProgress({ network, id, status, sessions, faults, durationMs }: CheckResult): string {
@@ -24,11 +15,6 @@ export function formatProgress({ network, id, status, sessions, faults, duration
 /** The whole report. Every line passes through `asText`, so nothing that the subject sent can act on the terminal. */
 export function formatReport(report: Report): string {
   const { role, subject, seed, checks, networks } = report;
-  const counts = STATUSES.map(
-    (status) => [checks.filter((one) => one.status === status).length, status] as const,
-  )
-    .filter(([count]) => count > 0)
-    .map(([count, status]) => `${count} ${status}`);
   const sections = [
     subject
       ? [
@@ -42,12 +28,32 @@ export function formatReport(report: Report): string {
       return `${name}: ${engine ?? "not started"}${used.size > 0 ? `; carried by ${[...used].sort().join(", ")}` : ""}`;
     }),
     reasons(checks),
-    ...checks.map((check) => (check.failure ? failure(check, check.failure) : [])),
-    report.error ? [report.error] : [],
-    [`${report.verdict.toUpperCase()}${counts.length > 0 ? `: ${counts.join(", ")}` : ""}`],
+    ...checks.map((check) => describeFailure(check, role, TRANSCRIPT_LINES)),
+    problems(report),
+    [describeVerdict(report)],
   ];
   const text = sections.filter((lines) => lines.length > 0).map((lines) => lines.map(asText).join("\n"));
   return `${text.join("\n\n")}\n`;
+}
+
+export function describeVerdict({ verdict, checks }: Report): string {
+  const labels = checks.map(({ status, known }) => (known && status === "fail" ? "known to fail" : status));
+  const counts = [...STATUSES, "known to fail"]
+    .map((label) => [labels.filter((one) => one === label).length, label] as const)
+    .filter(([count]) => count > 0)
+    .map(([count, label]) => `${count} ${label}`);
+  return `${verdict.toUpperCase()}${counts.length > 0 ? `: ${counts.join(", ")}` : ""}`;
+}
+
+/** What fails the run, apart from its checks. */
+export function problems({ error, stale = [] }: Report): string[] {
+  return [
+    ...stale.map(
+      ({ line, check, network }) =>
+        `Line ${line} of the baseline is stale: ${check} passes${network ? ` on ${network}` : ""}. Remove it.`,
+    ),
+    ...(error ? [error] : []),
+  ];
 }
 
 function matrix({ checks, networks }: Report): string[] {
@@ -61,9 +67,7 @@ function matrix({ checks, networks }: Report): string[] {
       ...names.map((name) => cell(id, name) ?? "-"),
     ]),
   ];
-  const width = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0)) + 2;
-  const lines = rows.map((row) => row.map((text, column) => text.padEnd(width(column))).join(""));
-  return checks.length > 0 ? lines.map((line) => line.trimEnd()) : [];
+  return checks.length > 0 ? columns(rows) : [];
 }
 
 /** Each reason once, with the checks that it holds for. */
@@ -78,30 +82,36 @@ function reasons(checks: readonly CheckResult[]): string[] {
   return [...groups].map(([reason, ids]) => `${reason} (${[...ids].join(", ")})`);
 }
 
-function failure(
-  { status, id, network }: CheckResult,
-  { rule, text, expected, seen, schedule, replay }: Failure,
-) {
+/** A check's failure or warning, if it has one, with the last `limit` lines of its transcript. */
+export function describeFailure(check: CheckResult, role: Role, limit = Number.POSITIVE_INFINITY): string[] {
+  const { status, id, network, known, failure } = check;
+  if (!failure) {
+    return [];
+  }
+  const { rule, text, expected, seen, replay, transcript = [] } = failure;
+  const schedule = failure.schedule && describeSchedule(failure.schedule);
+  const shown = transcript.slice(-limit).map(({ kind, text }) => [`    ${describeRoute(kind, role)}`, text]);
+  const events = plural(transcript.length, "event");
+  const extent = shown.length < transcript.length ? `the last ${shown.length} of ${events}` : events;
   return [
-    `${status.toUpperCase()} ${id} on ${network}`,
+    `${known ? "KNOWN " : ""}${status.toUpperCase()} ${id} on ${network}`,
     `  Rule      ${rule}: ${text}`,
     `  Expected  ${expected}`,
     `  Seen      ${seen}`,
-    ...(schedule ? steps(schedule) : []),
+    ...(schedule ? [`  Schedule  ${schedule.terms}`] : []),
+    ...(schedule?.steps.map((step, index) => `    ${index + 1}. ${step}`) ?? []),
+    ...(shown.length > 0 ? [`  Wire      ${extent}`, ...columns(shown)] : []),
     ...(replay ? [`  Replay    ${replay}`] : []),
   ];
 }
 
-function steps({ steps: all, ...terms }: Schedule): string[] {
-  const fields = (record: object) =>
-    Object.entries(record)
-      .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => `${key}=${Array.isArray(value) ? JSON.stringify(value) : value}`);
-  return [
-    `  Schedule  ${[plural(all.length, "step"), ...fields(terms)].join(", ")}`,
-    ...all.map(
-      ({ do: verb, document, ...rest }, index) =>
-        `    ${index + 1}. ${[verb, ...fields({ document, ...rest })].join(" ")}`,
-    ),
-  ];
+export function describeRoute(kind: TranscriptLine["kind"], role: Role): string {
+  const routes = {
+    sent: `suite -> ${role}`,
+    received: `${role} -> suite`,
+    command: "command",
+    report: "report",
+    fault: "network",
+  };
+  return routes[kind];
 }

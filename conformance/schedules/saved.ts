@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Role } from "../peer/wire.js";
@@ -21,9 +21,9 @@ export function saveSchedule(saved: Saved): string {
   return path;
 }
 
-export function loadSchedule(path: string): Saved {
+export function parseSaved(text: string): Saved {
   const { role, check, network, seed, schedule }: Partial<Record<keyof Saved, unknown>> =
-    JSON.parse(readFileSync(path, "utf8")) ?? {};
+    JSON.parse(text) ?? {};
   const named = typeof check === "string" && typeof network === "string" && typeof seed === "number";
   if ((role !== "client" && role !== "server") || !named || !isSchedule(schedule)) {
     throw new Error("it is not a saved schedule");

@@ -10,6 +10,8 @@ export interface SearchOptions {
   readonly shrinks: boolean;
   readonly seed: number;
   readonly patienceMs: number;
+  /** After this time, no schedule is played. */
+  readonly deadline?: number;
   /** Plays a schedule on a fresh session, and rejects with what it finds. */
   play(schedule: Schedule, patienceMs: number): Promise<void>;
 }
@@ -28,7 +30,7 @@ export async function search(options: SearchOptions): Promise<Counterexample | u
   const { schedules, examples, count, seed, patienceMs } = options;
   const found: Counterexample[] = [];
   const tried = new Set<string>();
-  let deadline = Number.POSITIVE_INFINITY;
+  let deadline = options.deadline ?? Number.POSITIVE_INFINITY;
   let broken: { error: unknown } | undefined;
 
   const holds = async (schedule: Schedule): Promise<boolean> => {

@@ -1,0 +1,90 @@
+import type { Batch, Frame } from "../gen/towline/v1/batch_pb.js";
+import { type Direction, describeBatch } from "./peer/describe.js";
+import { redact } from "./secrets.js";
+
+export interface TranscriptLine {
+  /** A batch that the suite `sent` or `received`, a `command` or `report` of the adapter, or a `fault` that struck. */
+  readonly kind: "sent" | "received" | "command" | "report" | "fault";
+  readonly text: string;
+}
+
+interface Entry {
+  readonly kind: TranscriptLine["kind"];
+  /** Whether it only acknowledges or pings. */
+  readonly quiet?: boolean;
+  describe(): string;
+}
+
+const MAX_ENTRIES = 1000;
+const MAX_LINES = 60;
+const MAX_LINE_LENGTH = 600;
+/** How far back a line may be for its repeat to be counted and not shown. */
+const REPEAT_REACH = 4;
+
+/** The latest events of one session. Nothing is decoded until a failure is reported. */
+export class Transcript {
+  readonly #entries: Entry[] = [];
+  readonly #frames = { sent: new Map<number, Frame>(), received: new Map<number, Frame>() };
+  #dropped = false;
+
+  note(kind: "command" | "report" | "fault", text: string): void {
+    this.#add({ kind, describe: () => text });
+  }
+
+  batch(kind: "sent" | "received", batch: Batch, json: boolean): void {
+    const { frames, cancels, credits, blocked, close } = batch;
+    for (const frame of frames) {
+      this.#frames[kind].set(frame.sequence, frame);
+    }
+    const other = this.#frames[kind === "sent" ? "received" : "sent"];
+    const direction: Direction = { frames: this.#frames[kind], other, json };
+    const quiet = !close && frames.length + cancels.length + credits.length + blocked.length === 0;
+    // Of the quiet batches since the last news, only the latest in each direction is kept.
+    const news = this.#entries.findLastIndex((entry) => !entry.quiet);
+    const earlier = this.#entries.findLastIndex((entry) => entry.kind === kind);
+    if (quiet && earlier > news) {
+      this.#entries.splice(earlier, 1);
+    }
+    this.#add({ kind, quiet, describe: () => describeBatch(batch, direction) });
+  }
+
+  /** Fixes the events so far, and gives the function that decodes them. */
+  snapshot(): () => TranscriptLine[] {
+    const [entries, dropped] = [[...this.#entries], this.#dropped];
+    return () => {
+      const lines = withoutRepeats(entries);
+      const shown = lines.slice(-MAX_LINES).map(({ kind, text, count }) => ({
+        kind,
+        text: shorten(redact(text)) + (count > 1 ? ` (${count} times)` : ""),
+      }));
+      const cut = dropped || lines.length > MAX_LINES;
+      return cut ? [{ kind: "fault", text: "(earlier events are left out)" }, ...shown] : shown;
+    };
+  }
+
+  #add(entry: Entry): void {
+    if (this.#entries.push(entry) > MAX_ENTRIES) {
+      this.#entries.shift();
+      this.#dropped = true;
+    }
+  }
+}
+
+function withoutRepeats(entries: readonly Entry[]): (TranscriptLine & { count: number })[] {
+  const lines: (TranscriptLine & { count: number })[] = [];
+  for (const { kind, describe } of entries) {
+    const text = describe();
+    const recent = kind === "sent" || kind === "received" ? lines.slice(-REPEAT_REACH) : [];
+    const same = recent.find((line) => line.kind === kind && line.text === text);
+    if (same) {
+      same.count++;
+    } else {
+      lines.push({ kind, text, count: 1 });
+    }
+  }
+  return lines;
+}
+
+function shorten(text: string): string {
+  return text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH).toWellFormed()} …` : text;
+}
