@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -32,15 +33,15 @@ func (c Config) dial() (*grpc.ClientConn, error) {
 	if err != nil || base.Hostname() == "" || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, errors.New("the server's URL must start with http:// or https:// and name a host")
 	}
-	security, port := insecure.NewCredentials(), "80"
+	security := insecure.NewCredentials()
 	if base.Scheme == "https" {
-		security, port = credentials.NewTLS(&tls.Config{RootCAs: c.Roots}), "443"
+		security = credentials.NewTLS(&tls.Config{RootCAs: c.Roots})
 	}
 	options := append(underPath(base.EscapedPath()), grpc.WithTransportCredentials(security))
 	if c.Proxy != nil {
 		options = append(options, grpc.WithContextDialer(c.tunnel))
 	}
-	return grpc.NewClient("passthrough:///"+net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), port)), options...)
+	return grpc.NewClient("passthrough:///"+hostPort(base), options...)
 }
 
 // underPath puts the base URL's path before each method, since a gRPC target cannot have one.
@@ -59,16 +60,18 @@ func underPath(path string) []grpc.DialOption {
 
 // tunnel reaches the address through the proxy, with CONNECT.
 func (c Config) tunnel(ctx context.Context, address string) (net.Conn, error) {
-	if c.Proxy.Scheme != "http" || c.Proxy.User != nil {
-		return nil, errors.New("the proxy's URL must start with http:// and hold no credentials")
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(c.Proxy.Hostname(), cmp.Or(c.Proxy.Port(), "80")))
+	conn, err := c.dialProxy(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address}
+	if user := c.Proxy.User; user != nil {
+		password, _ := user.Password()
+		basic := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		request.Header = http.Header{"Proxy-Authorization": {"Basic " + basic}}
+	}
 	reader := bufio.NewReader(conn)
 	var reply *http.Response
 	if err = request.Write(conn); err == nil {
@@ -82,6 +85,24 @@ func (c Config) tunnel(ctx context.Context, address string) (net.Conn, error) {
 		return nil, err
 	}
 	return bufferedConn{conn, reader}, nil
+}
+
+func (c Config) dialProxy(ctx context.Context) (net.Conn, error) {
+	switch c.Proxy.Scheme {
+	case "http":
+		return new(net.Dialer).DialContext(ctx, "tcp", hostPort(c.Proxy))
+	case "https":
+		return (&tls.Dialer{Config: &tls.Config{RootCAs: c.Roots}}).DialContext(ctx, "tcp", hostPort(c.Proxy))
+	}
+	return nil, errors.New("the proxy's URL must start with http:// or https://")
+}
+
+func hostPort(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
 }
 
 // A bufferedConn keeps the server's first bytes, which may have come with the proxy's reply.

@@ -31,7 +31,8 @@ type Config struct {
 	Token func() string
 	// Roots are the certificates to trust. Nil means the system's.
 	Roots *x509.CertPool
-	// Proxy is an HTTP proxy to tunnel through. Nil leaves it to grpc-go, which reads HTTPS_PROXY.
+	// Proxy is an http or https proxy to tunnel through, with any Basic credentials in its URL.
+	// Nil leaves the choice to grpc-go, which reads HTTPS_PROXY.
 	Proxy *url.URL
 }
 
