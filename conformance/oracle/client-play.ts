@@ -7,7 +7,7 @@ import type { Schedule, Step, Twist } from "../schedules/schedule.js";
 import { expectEqual, HarnessError, Inconclusive, quote, Violation } from "../watch.js";
 import { ClientDocument, type Offer } from "./client-document.js";
 import { ClientRequest } from "./client-request.js";
-import { type ClientSession, withClient } from "./client-session.js";
+import { type ClientSession, numbers, withClient } from "./client-session.js";
 import type { ClientStage, Outcomes } from "./play.js";
 import { type Edit, rangeOf, type Stamp } from "./text.js";
 
@@ -18,8 +18,6 @@ interface Slot {
   latest?: { readonly request: ClientRequest; readonly offer: Offer };
   offer?: Offer;
 }
-
-let lastRequest = 0;
 
 /** Plays a schedule against a client, on a session of its own. */
 export function playClient(stage: ClientStage, schedule: Schedule): Promise<Outcomes> {
@@ -38,7 +36,7 @@ export class ClientPlay {
   readonly #session: ClientSession;
   readonly #slots = new Map<number, Slot>();
   readonly #requests = new Map<number, ClientRequest>();
-  readonly #firstRequest = lastRequest + 1;
+  readonly #firstRequest = numbers.request + 1;
   /** The suggestions sent, by their last edit's text, which is unique. */
   readonly #suggestions = new Map<string, { edits: readonly Edit[]; fresh: boolean; reports: number }>();
 
@@ -108,7 +106,7 @@ export class ClientPlay {
     const { peer, watch, ask } = this.#session;
     const { document } = slot;
     const { buffer, opening } = document;
-    const request = new ClientRequest(++lastRequest, buffer);
+    const request = new ClientRequest(++numbers.request, buffer);
     const range = rangeOf(buffer.text, step);
     const earlier = peer.accepted("completion").length;
     this.#requests.set(request.id, request);
@@ -287,7 +285,7 @@ export class ClientPlay {
 
   /** The requests of an earlier session may still settle, and are of no interest. */
   #request(id: number): ClientRequest | undefined {
-    if (id === 0 || id > lastRequest) {
+    if (id === 0 || id > numbers.request) {
       throw new HarnessError(`The adapter reported on request ${id}, which was never made`);
     }
     return this.#requests.get(id);

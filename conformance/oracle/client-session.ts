@@ -9,7 +9,12 @@ import type { ClientStage } from "./play.js";
 
 export interface ClientSessionOptions extends Omit<HostOptions, "watch" | "usable"> {
   readonly pin?: CarrierName;
+  /** The rule that a client breaks if it cannot connect. By default, the one on credentials. */
+  readonly connectRule?: string;
 }
+
+/** The latest numbers given to the adapter's requests and tool calls. None is used twice. */
+export const numbers = { request: 0, call: 0 };
 
 /** A live session between a client under test and the peer. */
 export interface ClientSession {
@@ -37,12 +42,13 @@ export async function withClient<T>(
   const usable = options.pin ? [options.pin] : stage.carriers;
   const host = stage.server.expect({ slow: stage.slow, ...options, watch, usable });
   tally.sessions++;
+  adapter.transcript = watch.transcript;
   try {
     const session: ClientSession = {
       stage,
       host,
       watch,
-      peer: await connect(stage, host, options.pin),
+      peer: await connect(stage, host, options),
       onReport: () => {},
       async ask(verb) {
         // A client that has broken a rule may well refuse the next command. The rule is the news.
@@ -62,6 +68,8 @@ export async function withClient<T>(
       );
     }
     return result;
+  } catch (error) {
+    throw watch.explain(error);
   } finally {
     adapter.listener = undefined;
     tally.faults += host.session?.faults.struck ?? 0;
@@ -76,7 +84,8 @@ export async function withClient<T>(
   }
 }
 
-async function connect(stage: ClientStage, host: Host, pin: CarrierName | undefined): Promise<PeerSession> {
+async function connect(stage: ClientStage, host: Host, options: ClientSessionOptions): Promise<PeerSession> {
+  const { pin, connectRule = "SEC-2" } = options;
   const { url, ca, proxy } = stage.entrance;
   const value = { url, ca, proxy, token: host.token, carrier: pin && CARRIERS[pin] };
   for (let attempt = 1; ; attempt++) {
@@ -89,7 +98,22 @@ async function connect(stage: ClientStage, host: Host, pin: CarrierName | undefi
       throw new HarnessError('The adapter answered "connect" before its client had called Open');
     }
     if (attempt === CONNECT_ATTEMPTS) {
-      throw new Violation("SEC-2", "a session, opened with the given token", `the error ${quote(error)}`);
+      throw new Violation(connectRule, "a session, opened with the given token", `the error ${quote(error)}`);
     }
+  }
+}
+
+/** Runs a step in which a breach of one of `symptoms` can only come of breaking `rule`. */
+export async function blaming<T>(
+  rule: string,
+  symptoms: readonly string[],
+  step: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await step();
+  } catch (error) {
+    throw error instanceof Violation && symptoms.includes(error.rule)
+      ? new Violation(rule, error.expected, error.seen)
+      : error;
   }
 }

@@ -69,7 +69,10 @@ export class Mirror {
       this.broken = true;
     } else {
       const seen = `${quote(edits.map((edit) => [edit.start, edit.end, edit.text]))} and length ${length}`;
-      throw new Violation("DOC-2", `a change that fits ${quote(this.text)}`, seen);
+      const splits = edits.some(({ start, end }) =>
+        [start, end].some((at) => !this.text.slice(0, at).isWellFormed()),
+      );
+      throw new Violation(splits ? "TXT-3" : "DOC-2", `a change that fits ${quote(this.text)}`, seen);
     }
   }
 }

@@ -61,6 +61,7 @@ function merge(a: Batch, b: Batch): Batch {
     pong: Math.max(a.pong, b.pong),
     sent: Math.max(a.sent, b.sent),
     choice: Math.max(a.choice, b.choice),
+    draining: a.draining || b.draining,
     close: a.close ?? b.close,
   });
   return { ...merged, $unknown: a.$unknown ?? b.$unknown };

@@ -1,14 +1,16 @@
+import { once } from "node:events";
 import http from "node:http";
 import http2 from "node:http2";
 import net from "node:net";
 import { buffer } from "node:stream/consumers";
-import { Code as CallCode, ConnectError, type ConnectRouter } from "@connectrpc/connect";
+import { Code as CallCode, ConnectError, type ConnectRouter, type HandlerContext } from "@connectrpc/connect";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
 import { type Batch, BatchSchema } from "../../gen/towline/v1/batch_pb.js";
 import {
   AppendRequestSchema,
   type DuplexRequest,
   EventsRequestSchema,
+  type PollRequest,
   type SessionKey,
   SessionService,
 } from "../../gen/towline/v1/session_pb.js";
@@ -20,30 +22,36 @@ import { batchOf, decode, encode, SERVICE_PATH } from "./wire.js";
 type Request = http.IncomingMessage | http2.Http2ServerRequest;
 type Response = http.ServerResponse | http2.Http2ServerResponse;
 
-const LOST = batchOf({ close: { code: Code.SESSION_LOST } });
+const TLS_HANDSHAKE = 0x16;
+export const LOST = batchOf({ close: { code: Code.SESSION_LOST } });
 
 /** The server that a client under test talks to: HTTP/1.1 and HTTP/2 on one port, one session at a time. */
 export class PeerServer {
   readonly #listener: net.Server;
   readonly #sockets = new Set<net.Socket>();
   readonly #rpc = connectNodeAdapter({ routes: (router) => this.#routes(router) });
+  readonly #plainRpc = connectNodeAdapter({
+    routes: (router) => this.#routes(router),
+    acceptCompression: [],
+  });
   #host: Host | undefined;
 
-  constructor() {
-    const handle = (request: Request, response: Response) => {
-      this.#handle(request, response).catch(() => response.destroy());
-    };
-    const http1Server = http.createServer(handle);
-    const http2Server = http2.createServer(handle);
+  /** With a certificate, the port also speaks TLS. Clear text still works there, so that a downgrade shows. */
+  constructor(tls?: { readonly cert: string; readonly key: string }) {
+    const tlsServer =
+      tls && http2.createSecureServer({ cert: tls.cert, key: tls.key, allowHTTP1: true }, this.#listen);
+    const http1Server = http.createServer(this.#listen);
+    const http2Server = http2.createServer(this.#listen);
     this.#listener = net.createServer({ noDelay: true }, (socket) => {
       this.#sockets.add(socket);
       socket.on("close", () => this.#sockets.delete(socket)).on("error", () => {});
-      // Every request is a POST, so two bytes tell it from the HTTP/2 preface, "PRI".
+      // Every request is a POST, so two bytes tell it from the HTTP/2 preface, "PRI", and from a TLS handshake.
       const sniff = () => {
         const head: Buffer | null = socket.read(2);
         if (head) {
           socket.off("readable", sniff).unshift(head);
-          (head.toString() === "PR" ? http2Server : http1Server).emit("connection", socket);
+          const clear = head.toString() === "PR" ? http2Server : http1Server;
+          ((head[0] === TLS_HANDSHAKE && tlsServer) || clear).emit("connection", socket);
         }
       };
       socket.on("readable", sniff);
@@ -73,76 +81,103 @@ export class PeerServer {
   }
 
   #find(key: SessionKey | undefined, authorization: string | null | undefined): Host | undefined {
-    const host = this.#host?.owns(key) ? this.#host : undefined;
+    const host = [this.#host, this.#host?.successor].find((one) => one?.owns(key));
     if (host && !bears(authorization, host)) {
       host.options.watch.fail(new Violation("SEC-2", "the token on every request", "a request without it"));
     }
     return host;
   }
 
+  readonly #listen = (request: Request, response: Response): void => {
+    this.#handle(request, response).catch(() => response.destroy());
+  };
+
   async #handle(request: Request, response: Response): Promise<void> {
     const host = this.#host;
-    if (request.url === `${SERVICE_PATH}Events`) {
+    const [path] = request.url?.split("?") ?? [];
+    if (host?.exposedBy(request.url ?? "")) {
+      host.options.watch.fail(new Violation("SEC-7", "no token or secret in a URL", "a URL with one"));
+    }
+    if (path === `${SERVICE_PATH}Events`) {
       await this.#events(request, response);
-    } else if (request.url === `${SERVICE_PATH}Append` && host && host.blockPages > 0) {
+    } else if (path === `${SERVICE_PATH}Append` && host && host.blockPages > 0) {
       const { batch } = decode(AppendRequestSchema, await buffer(request), isJson(request));
       host.options.watch.observe(() => {
         host.blockPages -= batch?.frames.length ? 1 : 0;
       });
       response.writeHead(200, { "content-type": "text/html" }).end("<h1>This site is blocked</h1>");
     } else {
-      this.#rpc(request, response);
+      (host?.options.plain ? this.#plainRpc : this.#rpc)(request, response);
     }
   }
 
   #routes(router: ConnectRouter): void {
     router.service(SessionService, {
       open: (request, { requestHeader }) => {
-        if (!this.#host || !bears(requestHeader.get("authorization"), this.#host)) {
+        const host = this.#host?.successor ?? this.#host;
+        if (!host || !bears(requestHeader.get("authorization"), host)) {
           throw new ConnectError("the token is missing or wrong", CallCode.Unauthenticated);
         }
-        if (this.#host.ended) {
+        if (host.ended) {
           throw new ConnectError("the session has been closed", CallCode.Unavailable);
         }
-        return this.#host.open(request);
+        return host.open(request);
       },
       append: ({ key, attachment, batch }, { requestHeader }) => {
         const host = this.#find(key, requestHeader.get("authorization"));
-        host?.receive(attachment, batch);
+        if (host && host.tokenRefusals > 0) {
+          host.options.watch.observe(() => host.tokenRefusals--);
+          throw new ConnectError("the token has expired", CallCode.Unauthenticated);
+        }
+        host?.receive({ by: "uplink", attachment, batch });
         return { batch: host ? { ack: host.session?.ack } : LOST };
       },
-      poll: async ({ key, attachment, batch }, { requestHeader }) => {
-        const host = this.#find(key, requestHeader.get("authorization"));
-        if (!host) {
-          return { batch: LOST };
-        }
-        const mailbox = host.attach(attachment, "poll") ?? refuse();
-        host.receive(attachment, batch);
-        return { batch: (await mailbox.take(host.session?.terms.timers.pollHoldMs)) ?? {} };
-      },
+      poll: async (request, context) => ({ batch: (await this.#poll(request, context)) ?? {} }),
       duplex: (requests, { requestHeader }) => this.#duplex(requests, requestHeader.get("authorization")),
     });
+  }
+
+  async #poll({ key, attachment, batch }: PollRequest, { requestHeader, signal }: HandlerContext) {
+    const host = this.#find(key, requestHeader.get("authorization"));
+    if (!host) {
+      return LOST;
+    }
+    const down = host.attach(attachment, "poll") ?? refuse();
+    host.polls.push(attachment);
+    host.receive({ by: "poll", attachment, batch });
+    const reply = await down.mailbox.take(host.session?.terms.timers.pollHoldMs);
+    if (host.swallows(down, reply) && !signal.aborted) {
+      await once(signal, "abort");
+    }
+    host.options.watch.observe(() => host.polls.splice(host.polls.indexOf(attachment), 1));
+    return reply;
   }
 
   async *#duplex(requests: AsyncIterable<DuplexRequest>, authorization: string | null) {
     const stream = requests[Symbol.asyncIterator]();
     const first = await stream.next();
+    if (!first.done && !(first.value.key && first.value.attachment)) {
+      const seen = `one without ${first.value.key ? "attachment" : "key"}`;
+      this.#host?.options.watch.fail(new Violation("DUP-2", "key and attachment in the first message", seen));
+    }
     const host = first.done ? undefined : this.#find(first.value.key, authorization);
     if (first.done || !host) {
       yield { batch: LOST };
       return;
     }
     const { attachment } = first.value;
-    const mailbox = host.attach(attachment, "duplex") ?? refuse();
+    const down = host.attach(attachment, "duplex") ?? refuse();
     const read = async () => {
       for (let next: IteratorResult<DuplexRequest> = first; !next.done; next = await stream.next()) {
-        host.receive(attachment, next.value.batch);
+        host.receive({ by: next === first ? "start" : "uplink", attachment, batch: next.value.batch });
       }
     };
-    const close = () => mailbox.close();
+    const close = () => down.mailbox.close();
     read().then(close, close);
-    for await (const batch of mailbox) {
-      yield { batch };
+    for await (const batch of down.mailbox) {
+      if (!host.swallows(down, batch)) {
+        yield { batch };
+      }
     }
   }
 
@@ -150,7 +185,8 @@ export class PeerServer {
     const json = isJson(request);
     const { key, attachment, batch } = decode(EventsRequestSchema, await buffer(request), json);
     const host = this.#find(key, request.headers.authorization);
-    const mailbox = host?.attach(attachment, "sse");
+    const down = host?.attach(attachment, "sse");
+    const mailbox = down?.mailbox;
     if (host && !mailbox) {
       response.writeHead(503, { "content-type": "application/json" }).end('{"code":"unavailable"}');
       return;
@@ -162,11 +198,11 @@ export class PeerServer {
     });
     const body: NodeJS.WritableStream = response;
     body.on("close", () => mailbox?.close()).on("error", () => {});
-    host?.receive(attachment, batch);
+    host?.receive({ by: "start", attachment, batch });
     let count = 0;
     for await (const next of mailbox ?? [LOST]) {
       const data = eventData(next, json);
-      if (encode(BatchSchema, next, false).length > 0) {
+      if (encode(BatchSchema, next, false).length > 0 && !(down && host?.swallows(down, next))) {
         for (const piece of host?.options.oddEvents ? oddEvent(data, json, count++) : [`data: ${data}\n\n`]) {
           await new Promise((resolve) => body.write(piece, resolve));
         }

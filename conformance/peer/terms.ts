@@ -41,6 +41,8 @@ export interface Wishes {
   readonly fragments?: boolean;
   /** A round trip may take a while, so repeat less eagerly. */
   readonly slow?: boolean;
+  /** Timers to wish for in place of the usual ones. */
+  readonly timers?: Partial<Numbers<Timers>>;
 }
 
 export function wishedLimits({ tight }: Wishes): Numbers<Limits> {
@@ -55,7 +57,7 @@ export function wishedLimits({ tight }: Wishes): Numbers<Limits> {
 }
 
 /** Timers that repair are short. Those that end a session stay long, so a busy machine cannot trip them. */
-export function wishedTimers({ slow }: Wishes): Numbers<Timers> {
+export function wishedTimers({ slow, timers }: Wishes): Numbers<Timers> {
   return {
     ackDelayMs: 2,
     resendMs: slow ? 200 : 40,
@@ -65,6 +67,7 @@ export function wishedTimers({ slow }: Wishes): Numbers<Timers> {
     pollHoldMs: 1000,
     resumeWindowMs: 120_000,
     unusedTimeoutMs: 60_000,
+    ...timers,
   };
 }
 

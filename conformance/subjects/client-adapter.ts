@@ -1,7 +1,6 @@
 import { type Command, Role } from "../../gen/towline/conformance/v1/adapter_pb.js";
-import { type Complete, type Connect, Outcome } from "../../gen/towline/conformance/v1/client_pb.js";
+import type { Complete, Connect } from "../../gen/towline/conformance/v1/client_pb.js";
 import {
-  type Client,
   type connect,
   type Edit,
   type EditorBuffer,
@@ -11,6 +10,7 @@ import {
   TextBuffer,
 } from "../../reference-impl/client/index.js";
 import { CARRIERS, carrierNames } from "../peer/wire.js";
+import { ClientRequests } from "./client-requests.js";
 import { type Answer, report, runAdapter } from "./stdio.js";
 
 export interface ClientAdapterOptions {
@@ -19,6 +19,18 @@ export interface ClientAdapterOptions {
   readonly carriers: readonly NetworkCarrier[];
   readonly exchanges: readonly string[];
 }
+
+/** All that the reference client can declare. */
+export const EVERY_EXCHANGE = [
+  "document",
+  "completion",
+  "suggestion",
+  "surrogates",
+  "task",
+  "tool",
+  "diffs",
+  "pipe",
+];
 
 /** A buffer that can change without telling its listeners. */
 class LossyBuffer extends TextBuffer implements EditorBuffer {
@@ -52,11 +64,17 @@ export function runClientAdapter(options: ClientAdapterOptions): Promise<void> {
 class ClientAdapter {
   readonly #options: ClientAdapterOptions;
   readonly #openings = new Map<number, Opening>();
-  readonly #requests = new Map<number, AbortController>();
-  #client: Client | undefined;
+  #session: ClientRequests | undefined;
 
   constructor(options: ClientAdapterOptions) {
     this.#options = options;
+  }
+
+  get #requests(): ClientRequests {
+    if (!this.#session) {
+      throw new Error("there is no session");
+    }
+    return this.#session;
   }
 
   async perform(verb: Command["verb"]): Promise<Answer> {
@@ -66,10 +84,9 @@ class ClientAdapter {
       case "connect":
         return this.#connect(verb.value);
       case "disconnect":
-        await this.#client?.close();
-        this.#client = undefined;
+        await this.#session?.client.close();
+        this.#session = undefined;
         this.#openings.clear();
-        this.#requests.clear();
         return;
       case "open":
         return this.#open(verb.value.document, new LossyBuffer(verb.value.uri, verb.value.text));
@@ -87,13 +104,31 @@ class ClientAdapter {
       case "complete":
         return this.#complete(verb.value);
       case "cancel":
-        this.#requests.get(verb.value.request)?.abort();
-        return;
+        return this.#requests.cancel(verb.value.request);
       case "accept": {
         const { buffer, results } = this.#opening(verb.value.document);
         results.get(verb.value.request)?.accept();
         return { text: buffer.getText() };
       }
+      default:
+        return this.#exchange(verb);
+    }
+  }
+
+  #exchange(verb: Command["verb"]): undefined {
+    switch (verb.case) {
+      case "task":
+        return this.#requests.task(verb.value);
+      case "decide":
+        return this.#requests.tools.decide(verb.value);
+      case "endCall":
+        return this.#requests.tools.end(verb.value);
+      case "record":
+        return this.#requests.record(verb.value);
+      case "pipe":
+        return this.#requests.pipe(verb.value);
+      case "write":
+        return this.#requests.write(verb.value);
       default:
         throw new Error(`a client has no verb ${verb.case}`);
     }
@@ -102,47 +137,36 @@ class ClientAdapter {
   async #connect({ url, token, ca, proxy, carrier }: Connect): Promise<undefined> {
     const pinned = carrierNames([carrier]);
     const carriers = pinned.length > 0 ? pinned : this.#options.carriers;
-    this.#client = await this.#options.connect(url, {
+    const client = await this.#options.connect(url, {
       token,
       ca: ca || undefined,
       proxy: proxy || false,
       carriers,
     });
+    this.#session = new ClientRequests(client);
   }
 
   #open(number: number, buffer: LossyBuffer): undefined {
     const results = new Map<number, Suggestion>();
-    const document = this.#client?.open(buffer, {
+    const document = this.#requests.client.open(buffer, {
       onSuggestion(suggestion) {
         results.set(0, suggestion);
         report({ case: "suggested", value: { document: number, edits: [...suggestion.edits] } });
       },
     });
-    if (!document) {
-      throw new Error("there is no session");
-    }
     this.#openings.set(number, { buffer, document, results });
   }
 
   #complete({ request, document: number, offset }: Complete): undefined {
     const { document, results } = this.#opening(number);
-    const controller = new AbortController();
-    const { signal } = controller;
-    const settle = (outcome: Outcome, text = "") =>
-      report({ case: "settled", value: { request, outcome, text } });
-    this.#requests.set(request, controller);
-    document
-      .complete(offset, { signal, onChunk: (text) => report({ case: "shown", value: { request, text } }) })
-      .then(
-        (result) => {
-          if (result) {
-            results.set(request, result);
-          }
-          settle(result ? Outcome.RESULT : Outcome.NOTHING, result?.text);
-        },
-        (error: unknown) =>
-          error === signal.reason ? settle(Outcome.NOTHING) : settle(Outcome.ERROR, String(error)),
-      );
+    const onChunk = (text: string) => report({ case: "shown", value: { request, text } });
+    this.#requests.start(request, async (signal) => {
+      const result = await document.complete(offset, { signal, onChunk });
+      if (result) {
+        results.set(request, result);
+      }
+      return result?.text;
+    });
   }
 
   #opening(number: number): Opening {

@@ -1,9 +1,9 @@
 import { connect } from "../../reference-impl/client/index.js";
-import { runClientAdapter } from "./client-adapter.js";
+import { EVERY_EXCHANGE, runClientAdapter } from "./client-adapter.js";
 
 await runClientAdapter({
   name: "towline reference",
   connect,
   carriers: ["duplex", "sse", "poll"],
-  exchanges: ["document", "completion", "suggestion"],
+  exchanges: EVERY_EXCHANGE,
 });

@@ -1,0 +1,215 @@
+import { create } from "@bufbuild/protobuf";
+import { FinishSchema } from "../../../gen/towline/v1/batch_pb.js";
+import { Code } from "../../../gen/towline/v1/status_pb.js";
+import { ClientDocument } from "../../oracle/client-document.js";
+import { ClientPlay } from "../../oracle/client-play.js";
+import { blaming, type ClientSession } from "../../oracle/client-session.js";
+import { batchOf } from "../../peer/wire.js";
+import { Inconclusive, Violation } from "../../watch.js";
+import { expectClose, expectRefusal, harmless } from "../barriers.js";
+import { COMPLETIONS, onSession } from "./on-session.js";
+
+/** Neither protobuf nor JSON. */
+export const GARBAGE = Uint8Array.of(0xff);
+const FRAME_BYTES = 16 * 1024;
+
+/** A completion that the client has asked for, and the peer has yet to answer. */
+export async function pendingCompletion(session: ClientSession, play = new ClientPlay(session)) {
+  await play.run([{ do: "complete", document: 0, text: ["one\r\n", "two 😀"] }]);
+  const request = (await play.slot(0)).latest?.request;
+  if (!request?.answer) {
+    throw new Inconclusive();
+  }
+  return { play, request, channel: request.answer.channel };
+}
+
+const credit = onSession(
+  {
+    id: "credit",
+    summary:
+      "A channel without credit waits, says so, and holds up nothing else; lost credit is granted again",
+    rules: ["CRD-1", "CRD-2", "CRD-3", "CRD-4", "CRD-5", "CRD-6"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const { peer, watch } = session;
+    const play = new ClientPlay(session);
+    peer.grantsCredit = false;
+    const { document } = await play.slot(0);
+    const { mirror } = document;
+    await document.edit({ do: "edit", document: 0, text: ["stalled"] });
+    // An editor may keep its changes until it makes a request (DOC-2), but it must answer this.
+    mirror.resync();
+    await watch.until("CRD-4", "blocked, again and again", () => mirror.channel.blockedSignals >= 2);
+    await expectRefusal(session, "CRD-6");
+    peer.grantsCredit = true;
+    await watch.until("DOC-5", "a snapshot, once there is credit", () => mirror.snapshotVersion > 1);
+
+    await play.run([{ do: "complete", document: 0, text: ["x".repeat(200), "y".repeat(200), "z"] }]);
+    peer.hearsCredit = false;
+    await harmless("CRD-2", "a message that starts with credit and passes the limit", async () => {
+      await play.run([
+        { do: "produce", document: 0 },
+        { do: "produce", document: 0 },
+      ]);
+      await watch.until("CRD-3", "credit for a result that is being read", () => peer.unheardCredits > 0);
+    });
+    await watch.until("CRD-5", "credit again, in answer to blocked", () => peer.unheardCredits > 2);
+    peer.hearsCredit = true;
+    await play.drain();
+  },
+  { tight: true },
+);
+
+async function openLongDocument(session: ClientSession, length: number): Promise<void> {
+  const document = new ClientDocument(session, 0);
+  document.buffer.apply([{ start: 0, end: 0, text: "x".repeat(length) }]);
+  await document.open();
+}
+
+const longMessage = onSession(
+  {
+    id: "long-message",
+    summary: "A long message keeps to the least window and batch size, and gets through beside short ones",
+    rules: ["LIM-1", "CHN-12"],
+    needs: { exchanges: ["document"] },
+  },
+  async (session) => {
+    let over = false;
+    const chatter = async () => {
+      while (!over) {
+        await expectRefusal(session, "CHN-12");
+      }
+    };
+    const opening = blaming("CHN-12", ["DOC-1"], () => openLongDocument(session, 20_000)).finally(() => {
+      over = true;
+    });
+    // Neither may outlive the session, whichever fails.
+    await Promise.allSettled([opening, chatter().catch((error: unknown) => session.watch.fail(error))]);
+    await opening;
+  },
+  { tight: true },
+);
+
+const frameSize = onSession(
+  {
+    id: "frame-size",
+    summary: "A long message is split into frames of at most 16 KiB",
+    rules: ["CHN-11"],
+    needs: { exchanges: ["document"] },
+  },
+  async (session) => {
+    session.peer.hears = (batch) => {
+      for (const { body } of batch.frames) {
+        if (body.value instanceof Uint8Array && body.value.length > FRAME_BYTES) {
+          throw new Violation("CHN-11", `frames of at most ${FRAME_BYTES} bytes`, `${body.value.length}`);
+        }
+      }
+      return batch;
+    };
+    await openLongDocument(session, 30_000);
+  },
+);
+
+const messageLimit = onSession(
+  {
+    id: "message-limit",
+    summary: "Too long a message closes the session",
+    rules: ["LIM-4"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const { channel } = await pendingCompletion(session);
+    channel.sendBytes(new Uint8Array(session.peer.terms.limits.maxMessageBytes + 1));
+    await expectClose(session, "LIM-4", "a message over max_message_bytes", "RESOURCE_EXHAUSTED");
+  },
+);
+
+const misplacedFinish = onSession(
+  {
+    id: "misplaced-finish",
+    summary: "A finish from the acceptor closes the session",
+    rules: ["SES-23"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const { channel } = await pendingCompletion(session);
+    session.peer.forge(channel.id, { case: "finish", value: create(FinishSchema) });
+    await expectClose(session, "SES-23", "a finish from the acceptor", "PROTOCOL_ERROR");
+  },
+);
+
+const badMessages = onSession(
+  {
+    id: "bad-messages",
+    summary: "A message that cannot be decoded cancels its channel and nothing else",
+    rules: ["CHN-9"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const { peer, watch } = session;
+    const { play, channel } = await pendingCompletion(session);
+    channel.sendBytes(GARBAGE);
+    await harmless("CHN-9", "a message that cannot be decoded", async () => {
+      await watch.until("CHN-9", `a cancel of channel ${channel.id}`, () => peer.cancels.has(channel.id));
+      channel.end(Code.CANCELLED);
+      await play.drain();
+    });
+  },
+);
+
+const unknownCodes = onSession(
+  {
+    id: "unknown-codes",
+    summary: "An end with an unknown code, or with none, is no success",
+    rules: ["LIM-7"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const play = new ClientPlay(session);
+    for (const code of [Code.UNSPECIFIED, 99 as Code]) {
+      const { request } = await pendingCompletion(session, play);
+      request.finish(code);
+      await blaming("LIM-7", ["CMP-14"], () =>
+        session.watch.until("LIM-7", "the request to settle", () => request.settled),
+      );
+    }
+  },
+);
+
+const closedSession = onSession(
+  {
+    id: "closed-session",
+    summary: "When the session is closed in mid-result, the request ends, and not as a success",
+    rules: ["SES-20"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const { host, peer, watch } = session;
+    const { request, channel } = await pendingCompletion(session);
+    request.produce(1);
+    await peer.acknowledged();
+    peer.mayClose = true;
+    const status = { code: Code.OK };
+    const end = {
+      sequence: peer.sent + 1,
+      channel: channel.id,
+      body: { case: "end", value: status },
+    } as const;
+    host.end(batchOf({ close: status, frames: [end] }));
+    await blaming("SES-20", ["CMP-14"], () =>
+      watch.until("SES-20", "the open request to settle", () => request.settled),
+    );
+  },
+);
+
+export const channelChecks = [
+  credit,
+  longMessage,
+  frameSize,
+  messageLimit,
+  misplacedFinish,
+  badMessages,
+  unknownCodes,
+  closedSession,
+];

@@ -1,0 +1,28 @@
+import type { CarrierName } from "../../networks/network.js";
+import { type ClientSession, type ClientSessionOptions, withClient } from "../../oracle/client-session.js";
+import type { ClientStage } from "../../oracle/play.js";
+import { type Check, fixed } from "../check.js";
+
+export type ClientCheck = Check<ClientStage>;
+type About = Omit<ClientCheck, "run">;
+type Use = (session: ClientSession) => Promise<unknown>;
+
+export const COMPLETIONS = { exchanges: ["document", "completion"] };
+
+/** A fixed check on one session. */
+export function onSession(about: About, use: Use, options: ClientSessionOptions = {}): ClientCheck {
+  return fixed(about, (stage) => withClient(stage, options, use));
+}
+
+/** A fixed check on one session for each of the client's carriers. */
+export function onEachCarrier(
+  about: About,
+  use: (session: ClientSession, carrier: CarrierName) => Promise<unknown>,
+  options: ClientSessionOptions = {},
+): ClientCheck {
+  return fixed(about, async (stage) => {
+    for (const pin of stage.carriers.filter((name) => about.needs?.carriers?.includes(name) ?? true)) {
+      await withClient(stage, { ...options, pin }, (session) => use(session, pin));
+    }
+  });
+}
