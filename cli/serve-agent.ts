@@ -63,6 +63,7 @@ export async function agentOf(flags: AgentFlags, command: Command): Promise<Agen
       maxSteps,
     });
   } catch (error) {
+    if (error instanceof TowlineError && error.code === "failed_precondition") throw error;
     command.error(`error: ${messageOf(error)}`);
   }
 }

@@ -10,6 +10,7 @@ import { names } from "../reference-impl/exchanges/document/anchor.js";
 import { applyEdits, isValidRange } from "../reference-impl/exchanges/document/edits.js";
 import { Rope } from "../reference-impl/exchanges/document/rope.js";
 import { decode, encode } from "../reference-impl/session/codec.js";
+import { codecFor } from "../reference-impl/session/json-codec.js";
 
 const vectors = (name) =>
   JSON.parse(readFileSync(new URL(`../spec/vectors/${name}.json`, import.meta.url), "utf8"));
@@ -23,7 +24,7 @@ const registry = createRegistry(
 test.each(vectors("encodings"))("encoding: $name", ({ type, json, hex }) => {
   const schema = registry.getMessage(type);
   expect(toJson(schema, decode(schema, Buffer.from(hex, "hex")))).toEqual(json);
-  expect(toJson(schema, decode(schema, Buffer.from(JSON.stringify(json)), true))).toEqual(json);
+  expect(toJson(schema, decode(schema, Buffer.from(JSON.stringify(json)), codecFor(true)))).toEqual(json);
   expect(toJson(schema, decode(schema, encode(schema, fromJson(schema, json))))).toEqual(json);
 });
 

@@ -118,7 +118,7 @@ export async function fuzzedClient(): Promise<FuzzedEnd> {
       return { writable: true, send, close: () => (listener = undefined) };
     },
   };
-  const terms = { limits: DEFAULT_LIMITS, timers: DEFAULT_TIMERS, json: false };
+  const terms = { limits: DEFAULT_LIMITS, timers: DEFAULT_TIMERS };
   const open = async () => ({ terms, carriers: [carrier], roundTripMs: 0, async sayGoodbye() {} });
   const client = await Client.start({ open, dropIdleConnections() {}, close() {} }, { onError: coded });
   keepBusy(client);

@@ -1,4 +1,5 @@
 // Feeds generated input to all that parses a peer's bytes. It runs in a child, so that a crash or a hang is seen.
+
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -14,6 +15,7 @@ import { eventReader } from "../../reference-impl/carriers/sse/client.js";
 import { createServer } from "../../reference-impl/server/index.js";
 import { emptyBatch } from "../../reference-impl/session/batch.js";
 import { decode } from "../../reference-impl/session/codec.js";
+import { codecFor } from "../../reference-impl/session/json-codec.js";
 import { coded, FUZZED_AGENT, type FuzzedEnd, fuzzedClient, fuzzedServer } from "./fuzz-peers.js";
 import { Inputs } from "./inputs.js";
 
@@ -56,7 +58,7 @@ async function batches(counts: FuzzCounts): Promise<void> {
   const end = await startEnd(json);
   for (let i = 0; i < INPUTS_PER_SESSION; i++)
     attempt(counts, () =>
-      end.receive(decode(BatchSchema, inputs.damage(inputs.encoded(BatchSchema, json)), json)),
+      end.receive(decode(BatchSchema, inputs.damage(inputs.encoded(BatchSchema, json)), codecFor(json))),
     );
   await setImmediate();
   end.close();
@@ -78,7 +80,7 @@ async function messages(counts: FuzzCounts): Promise<void> {
     const { id, schema } = inputs.pick(end.channels);
     const intact = inputs.encoded(schema, json);
     const value = inputs.below(2) === 0 ? intact : inputs.damage(intact);
-    attempt(counts, () => decode(schema, value, json));
+    attempt(counts, () => decode(schema, value, codecFor(json)));
     send(id, { case: "message", value });
     if (i % 4 === 3) await setImmediate();
   }

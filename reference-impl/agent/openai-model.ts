@@ -1,6 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import type { APIError, OpenAI } from "openai";
 import { createTransport, type NetworkOptions } from "../client/network/transport.js";
+import { requireOptional } from "../runtime/optional.js";
 import { type ErrorCode, messageOf, TowlineError } from "../session/errors.js";
 import type { Model, ModelCall, ModelRequest } from "./model.js";
 import { MAX_SILENCE_MS, modelFetch } from "./model-fetch.js";
@@ -163,5 +164,6 @@ class OpenAiModel implements Model {
 
 /** A model behind any OpenAI-compatible Chat Completions endpoint. The SDK is loaded at the first request. */
 export function openAiModel(options: OpenAiModelOptions): Model {
+  requireOptional("openai", "an agent with a model");
   return new OpenAiModel(options);
 }

@@ -5,7 +5,7 @@ import { Hub } from "./hub.js";
 import { Link } from "./link.js";
 
 const ONE_WAY_MS = 5;
-const terms = { limits: DEFAULT_LIMITS, timers: DEFAULT_TIMERS, json: false };
+const terms = { limits: DEFAULT_LIMITS, timers: DEFAULT_TIMERS };
 
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());

@@ -102,7 +102,7 @@ export class HttpDialer implements Dialer {
     }
     const limits = settleLimits(wanted, reply.limits);
     return {
-      terms: { limits, timers: statedTimers(reply.timers), json: false },
+      terms: { limits, timers: statedTimers(reply.timers) },
       carriers: this.#carriers(reply, { service: this.#service, key, maxBodyBytes: maxBodyBytes(limits) }),
       // Some of that time went on connecting and on the token, so it is only an upper bound.
       roundTripMs: tookMs / 2,

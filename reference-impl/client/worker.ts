@@ -45,7 +45,7 @@ class WorkerDialer implements Dialer {
         opened = true;
         signal.removeEventListener("abort", abort);
         const { limits, timers } = decode(OpenResponseSchema, bytes);
-        const terms = { limits: settleLimits(limits), timers: statedTimers(timers), json: false };
+        const terms = { limits: settleLimits(limits), timers: statedTimers(timers) };
         resolve({
           terms,
           carriers: [carrier],

@@ -9,7 +9,7 @@ export function sendMessage<D extends DescMessage>(
   schema: D,
   init: MessageInitShape<D>,
 ): void {
-  channel.send(encode(schema, create(schema, init), channel.owner.terms.json));
+  channel.send(encode(schema, create(schema, init), channel.owner.terms.codec));
 }
 
 /** Consumes the next message, if there is one. A malformed one fails the channel (CHN-9). */
@@ -17,7 +17,7 @@ export function readMessage<D extends DescMessage>(channel: Channel, schema: D):
   const bytes = channel.read();
   if (!bytes) return undefined;
   try {
-    return decode(schema, bytes, channel.owner.terms.json);
+    return decode(schema, bytes, channel.owner.terms.codec);
   } catch (error) {
     channel.fail(error as TowlineError);
     // The `end` may have come in the same batch, and must not make this look like a success.

@@ -1,6 +1,7 @@
 import { MessageEncoding, type OpenRequest } from "../../gen/towline/v1/session_pb.js";
 import { Hub } from "../carriers/hub.js";
 import { TowlineError } from "../session/errors.js";
+import { codecFor } from "../session/json-codec.js";
 import { type Limits, PROTOCOL_VERSION, settleLimits, settleTimers, type Timers } from "../session/terms.js";
 import type { Agent } from "./agent.js";
 import { AgentSession, kindsOf, type Overseer } from "./agent-session.js";
@@ -36,7 +37,7 @@ export function hostSession(
   const limits = settleLimits(settings.limits, request.limits);
   const timers = settleTimers(settings.timers, request.timers);
   const hub: Hub = new Hub({
-    terms: { limits, timers, json: request.messageEncoding === MessageEncoding.JSON },
+    terms: { limits, timers, codec: codecFor(request.messageEncoding === MessageEncoding.JSON) },
     accept: (channel) => session.accept(channel),
     closed,
   });

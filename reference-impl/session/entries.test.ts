@@ -8,6 +8,7 @@ import { gather } from "./batch.js";
 import { decode, encode } from "./codec.js";
 import { hasTooManyValues, MAX_ENTRIES } from "./entries.js";
 import { Inflow } from "./inflow.js";
+import { codecFor } from "./json-codec.js";
 import { DEFAULT_LIMITS } from "./terms.js";
 
 const EXHAUSTED = expect.objectContaining({ code: "resource_exhausted" });
@@ -19,8 +20,8 @@ test.for([false, true])("the fullest batch that the limits allow decodes (JSON: 
     channel: 1,
     body: { case: "open", value: {} },
   });
-  const bytes = encode(BatchSchema, create(BatchSchema, { frames }), json);
-  expect(decode(BatchSchema, bytes, json).frames).toHaveLength(frames.length);
+  const bytes = encode(BatchSchema, create(BatchSchema, { frames }), codecFor(json));
+  expect(decode(BatchSchema, bytes, codecFor(json)).frames).toHaveLength(frames.length);
 });
 
 test.for([

@@ -8,7 +8,7 @@ import { DEFAULT_TIMERS, settleLimits } from "./terms.js";
 
 function endpoint(role, limits = {}) {
   const accepted = [];
-  const terms = { limits: settleLimits(limits), timers: DEFAULT_TIMERS, json: false };
+  const terms = { limits: settleLimits(limits), timers: DEFAULT_TIMERS };
   const accept = (channel) => {
     channel.observer = () => {};
     accepted.push(channel);

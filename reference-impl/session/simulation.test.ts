@@ -59,7 +59,7 @@ class Pair {
   messages = 0;
 
   constructor(chosen) {
-    this.terms = { limits: settleLimits(chosen), timers: DEFAULT_TIMERS, json: false };
+    this.terms = { limits: settleLimits(chosen), timers: DEFAULT_TIMERS };
     this.sessions = ["client", "server"].map(
       (role, at) =>
         new Session({ role, terms: this.terms, wake() {}, accept: (channel) => this.watch(channel, at) }),

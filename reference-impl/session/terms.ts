@@ -1,4 +1,5 @@
 import type { Limits as LimitsMessage, Timers as TimersMessage } from "../../gen/towline/v1/session_pb.js";
+import type { Codec } from "./codec.js";
 
 export type Limits = Readonly<Omit<LimitsMessage, "$typeName" | "$unknown">>;
 export type Timers = Readonly<Omit<TimersMessage, "$typeName" | "$unknown">>;
@@ -7,8 +8,8 @@ export type Timers = Readonly<Omit<TimersMessage, "$typeName" | "$unknown">>;
 export interface Terms {
   readonly limits: Limits;
   readonly timers: Timers;
-  /** Whether the exchanges' messages are JSON, not binary. */
-  readonly json: boolean;
+  /** The encoding of the exchanges' messages. By default, binary. */
+  readonly codec?: Codec;
 }
 
 export const PROTOCOL_VERSION = 1;

@@ -49,6 +49,9 @@ export async function launchMitmdump(site: Site, launch: Launch): Promise<Launch
   if (wanted !== "auto" && wanted !== "local") {
     throw new Error(`TOWLINE_MITMPROXY_ENGINE must be auto, container or local, not "${wanted}"`);
   }
+  if (wanted !== "local" && !(await import("testcontainers").catch(() => undefined))) {
+    return locally(site, launch, " (to use a container, run beside Towline: npm install testcontainers@11)");
+  }
   if (wanted === "local" || !(await engineAnswers())) {
     return locally(site, launch, "");
   }

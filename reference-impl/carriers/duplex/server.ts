@@ -6,6 +6,7 @@ import {
 } from "../../../gen/towline/v1/session_pb.js";
 import { decode, encode } from "../../session/codec.js";
 import { asTowlineError, TowlineError } from "../../session/errors.js";
+import { codecFor } from "../../session/json-codec.js";
 import { type Caller, sessionOf } from "../http/caller.js";
 import { mediaType } from "../http/refusal.js";
 import { endReply, type NodeRequest, type NodeResponse, startReply } from "../http/reply.js";
@@ -27,9 +28,9 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
   }
   if (!CONTENT_TYPE.test(type))
     throw new TowlineError("invalid_argument", "Duplex takes gRPC or Connect streaming");
-  const json = type.endsWith("json");
+  const codec = codecFor(type.endsWith("json"));
   const write = (batch: Batch): Uint8Array =>
-    envelope(encode(DuplexResponseSchema, { $typeName: "towline.v1.DuplexResponse", batch }, json));
+    envelope(encode(DuplexResponseSchema, { $typeName: "towline.v1.DuplexResponse", batch }, codec));
   let joined: { port: SessionPort; attachment: number; sink: Sink } | undefined;
 
   const join = (message: DuplexRequest): void => {
@@ -42,7 +43,7 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
   };
   const read = envelopeReader(caller.maxBodyBytes, (bytes) => {
     if (response.writableEnded) return;
-    const message = decode(DuplexRequestSchema, bytes, json);
+    const message = decode(DuplexRequestSchema, bytes, codec);
     if (!joined) join(message);
     else if (message.batch) joined.port.receive(joined.attachment, message.batch);
   });

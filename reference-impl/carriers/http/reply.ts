@@ -4,6 +4,7 @@ import type { Writable } from "node:stream";
 import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import { encode } from "../../session/codec.js";
 import type { TowlineError } from "../../session/errors.js";
+import { codecFor } from "../../session/json-codec.js";
 import { END_OF_STREAM, envelope } from "../duplex/envelope.js";
 import { isRpcCode, mediaType, RPC_CODES } from "./refusal.js";
 
@@ -25,7 +26,7 @@ export function sendReply<D extends DescMessage>(
 ): void {
   if (response.writableEnded) return;
   const type = mediaType(request.headers["content-type"]);
-  const bytes = encode(schema, message, type.endsWith("json"));
+  const bytes = encode(schema, message, codecFor(type.endsWith("json")));
   if (type.startsWith("application/grpc")) {
     startReply(response, 200, { "content-type": type }).write(envelope(bytes));
     endReply(request, response);

@@ -2,6 +2,7 @@ import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import { gather } from "../../session/batch.js";
 import { decode } from "../../session/codec.js";
 import { TowlineError } from "../../session/errors.js";
+import { codecFor } from "../../session/json-codec.js";
 import { envelopeReader } from "../duplex/envelope.js";
 import { mediaType } from "./refusal.js";
 import type { NodeRequest } from "./reply.js";
@@ -52,5 +53,5 @@ export async function readRequest<D extends DescMessage>(
   else messages.push(body);
   if (messages.length !== 1)
     throw new TowlineError("invalid_argument", "a unary call holds exactly one message");
-  return decode(schema, messages[0] as Uint8Array, type.endsWith("json"));
+  return decode(schema, messages[0] as Uint8Array, codecFor(type.endsWith("json")));
 }

@@ -1,4 +1,5 @@
 import type { Tool } from "../../exchanges/tool/tool.js";
+import { requireOptional } from "../../runtime/optional.js";
 import { checkServerName } from "./names.js";
 
 /** An MCP server that a shell command starts, spoken to over stdio. */
@@ -30,6 +31,7 @@ export async function connectMcp(
   { signal }: { readonly signal?: AbortSignal } = {},
 ): Promise<McpTools> {
   Object.keys(servers).forEach(checkServerName);
+  if (Object.keys(servers).length > 0) requireOptional("@modelcontextprotocol/client", "using an MCP server");
   const attempts = Object.entries(servers).map(async ([name, server]) =>
     (await import("./connection.js")).connectServer(name, server, signal),
   );
