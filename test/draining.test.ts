@@ -10,7 +10,7 @@ import { barrier, journal, pair, startClient, startServer, TOKEN } from "./pair.
 const FOR_EVER = { graceMs: 3_600_000 };
 
 /** Two servers behind one URL. The first `Open` goes to `old`, and later ones to `next`. */
-async function deploy(agentOf) {
+async function deploy(agentOf, afterFirstOpen = () => {}) {
   const make = (name) => createServer({ authenticate: sharedToken(TOKEN), ...agentOf(name) });
   const servers = { old: make("old"), next: make("next") };
   let opens = 0;
@@ -32,6 +32,7 @@ async function deploy(agentOf) {
       headers: { ...init.headers, "x-server": old ? "old" : "next" },
     });
     if (opening && old) oldId = Buffer.from(await reply.clone().arrayBuffer()).subarray(6, 22);
+    if (opening && old) afterFirstOpen(servers.old);
     return reply;
   };
   const { client } = await startClient(`http://127.0.0.1:${front.address().port}`, { fetch: route });
@@ -83,6 +84,16 @@ test("open work ends on the draining server, while documents and new work move",
   await drained;
   expect((await document.complete(0)).text).toBe("next");
   expect(client.state.status).toBe("connected");
+});
+
+test("a client whose first session drains before it has connected goes on to another", async () => {
+  let drained;
+  const { client } = await deploy(
+    (name) => ({ task: ({ say }) => say(name) }),
+    (old) => (drained = old.drain(FOR_EVER)),
+  );
+  await drained;
+  expect(await answerOf(client.task(""))).toBe("next");
 });
 
 test("diffs stay in order when the draining server is slow to record (DRN-4)", async () => {

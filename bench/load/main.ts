@@ -25,7 +25,7 @@ const RUNS: Record<string, { size: number; counts: string; load: () => Promise<R
     counts: "mib",
     load: async () => (await import("./hostile-server.js")).hostileServer,
   },
-  fuzz: { size: 1_000_000, counts: "inputs", load: async () => (await import("./fuzz.js")).fuzz },
+  fuzz: { size: 1_200_000, counts: "inputs", load: async () => (await import("./fuzz.js")).fuzz },
   soak: { size: 600, counts: "seconds", load: async () => (await import("./soak.js")).soak },
 };
 

@@ -17,7 +17,7 @@ async function faultyPath(
   site: Site,
   ports: readonly number[],
   maxAgeMs: number,
-  silences: boolean,
+  silences: () => boolean,
 ): Promise<number> {
   let next = 0;
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
@@ -25,7 +25,7 @@ async function faultyPath(
     link.after(site.draw(maxAgeMs / 20, maxAgeMs), () => {
       if (!link.live) return;
       site.faultCount++;
-      if (silences && site.draw(1, 8) === 1) link.silence();
+      if (silences() && site.draw(1, 8) === 1) link.silence();
       else link.reset();
     });
   });
@@ -45,26 +45,29 @@ function growth(samples: readonly Memory[], key: keyof Memory): { early: number;
 export const soak: Run = async (fleet, tally, { size }) => {
   const { site } = fleet;
   const redis = await fleet.redis();
-  const redisPort = await faultyPath(site, [Number(new URL(redis.url).port)], 60_000, false);
+  const redisPort = await faultyPath(site, [Number(new URL(redis.url).port)], 60_000, () => false);
   const nodes = await Promise.all(
     range(2).map(() => fleet.node({ redis: `redis://127.0.0.1:${redisPort}` })),
   );
+  // An Open that meets a silenced connection fails by design, so silences wait until the users are in.
+  let connected = false;
   const url = `http://127.0.0.1:${await faultyPath(
     site,
     nodes.map(({ port }) => port),
     4000,
-    true,
+    () => connected,
   )}`;
   const carriers = (i: number) => (i % 4 === 3 ? CARRIERS : CARRIERS.slice(i % 4, (i % 4) + 1));
   const users = await Promise.all(
     range(USERS).map((i) => User.connect(url, `user-${i}`, tally, { carriers: carriers(i) })),
   );
+  connected = true;
   const stop = new AbortController();
   const working = users.map((user) => user.work(stop.signal, 200));
   let visits = 0;
   const visiting = async (): Promise<void> => {
     while (!stop.signal.aborted) {
-      // An Open that meets a silenced connection fails by design, and has nothing to lose.
+      // A visitor whose Open fails has nothing to lose.
       const visitor = await User.connect(url, `visitor-${++visits}`, tally).catch(() => undefined);
       await Promise.all([visitor?.task(2000, 0), visitor?.complete(), sleep(500)]);
       await visitor?.client.close();
