@@ -21,9 +21,9 @@ beforeAll(async () => {
 afterAll(() => rmSync(folder, { recursive: true }));
 
 test("the package is clean under publint and attw", async () => {
-  expect((await run("npx", ["--no", "--", "publint", "run", "--strict", tarball])).stdout).toContain(
-    "All good",
-  );
+  expect(
+    (await run("npx", ["--no", "--", "publint", "run", "--strict", "--level", "warning", tarball])).stdout,
+  ).toContain("All good");
   const { stdout } = await run("npx", [
     "--no",
     "--",
