@@ -3,7 +3,7 @@ import { built, inFolder, runCommand, runProgram, runSuite } from "./testing/run
 
 /** The role, the subject, the property that has to catch it, and the rules that it may be caught under. */
 const DEFECTS = [
-  ["client", "ignores-order", "ordering", /^(CHN-10|ANC-4|SES-16)$/],
+  ["client", "takes-early-frames", "ordering", /^(CHN-10|ANC-4|SES-16)$/],
   ["client", "trusts-versions", "stale-discard", /^ANC-2$/],
   ["client", "ignores-openings", "stale-discard", /^ANC-3$/],
   ["client", "drops-fresh-results", "stale-discard", /^ANC-4$/],

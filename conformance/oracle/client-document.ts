@@ -4,7 +4,7 @@ import { Code } from "../../gen/towline/v1/status_pb.js";
 import type { PeerChannel } from "../peer/channel.js";
 import type { Step } from "../schedules/schedule.js";
 import { expectEqual, Inconclusive, Violation } from "../watch.js";
-import type { ClientSession } from "./client-session.js";
+import { type ClientSession, numbers } from "./client-session.js";
 import { Mirror } from "./mirror.js";
 import { applyEdits, type Edit, ModelBuffer, type Stamp, stampOf } from "./text.js";
 
@@ -26,8 +26,6 @@ export interface Agreement {
   readonly text: string;
   readonly epoch: number;
 }
-
-let lastOpening = 0;
 
 /** One file in a client under test, through all its openings. */
 export class ClientDocument {
@@ -57,7 +55,7 @@ export class ClientDocument {
   async open(): Promise<void> {
     const { peer, watch, ask } = this.#session;
     const earlier = peer.accepted("document").length;
-    this.opening = ++lastOpening;
+    this.opening = ++numbers.opening;
     await ask({ case: "open", value: { document: this.opening, uri: this.#uri, text: this.buffer.text } });
     const channel = await watch.until(
       "SES-11",

@@ -36,7 +36,6 @@ export class ClientPlay {
   readonly #session: ClientSession;
   readonly #slots = new Map<number, Slot>();
   readonly #requests = new Map<number, ClientRequest>();
-  readonly #firstRequest = numbers.request + 1;
   /** The suggestions sent, by their last edit's text, which is unique. */
   readonly #suggestions = new Map<string, { edits: readonly Edit[]; fresh: boolean; reports: number }>();
 
@@ -270,7 +269,7 @@ export class ClientPlay {
   }
 
   #record(request: ClientRequest, outcome: string): void {
-    this.outcomes.set(`request ${request.id - this.#firstRequest + 1}`, outcome);
+    this.outcomes.set(`request ${[...this.#requests.keys()].indexOf(request.id) + 1}`, outcome);
   }
 
   #take(event: AdapterEvent): void {

@@ -13,8 +13,8 @@ export interface ClientSessionOptions extends Omit<HostOptions, "watch" | "usabl
   readonly connectRule?: string;
 }
 
-/** The latest numbers given to the adapter's requests and tool calls. None is used twice. */
-export const numbers = { request: 0, call: 0 };
+/** The latest numbers given to the adapter's openings, requests and tool calls. None is used twice. */
+export const numbers = { opening: 0, request: 0, call: 0 };
 
 /** A live session between a client under test and the peer. */
 export interface ClientSession {

@@ -135,7 +135,7 @@ export class Host {
     known?.mailbox.close();
     const attachment = { number, carrier, mailbox: new Mailbox() };
     this.#attachments.set(number, attachment);
-    if (known && known === this.downlink) {
+    if (this.#choice > 0 && number === this.#choices.get(this.#choice)) {
       this.#choose(attachment);
     }
     if (this.options.greeting) {
@@ -158,9 +158,10 @@ export class Host {
     if (attachment && batch.ping > 0) {
       attachment.mailbox.put(batchOf({ pong: batch.ping, sent: this.session.sent }));
     }
-    if (attachment && batch.choice > this.#choice) {
+    if (batch.choice > this.#choice) {
+      // An `Append` may overtake its attachment. The choice then takes effect when that arrives (CAR-7).
       this.#choice = batch.choice;
-      this.options.watch.observe(() => this.#choose(attachment));
+      this.options.watch.observe(() => attachment && this.#choose(attachment));
     }
     this.session.receive(batch);
   }

@@ -1,10 +1,5 @@
-import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import type { Batch } from "../../gen/towline/v1/batch_pb.js";
-import {
-  type AppendRequest,
-  AppendRequestSchema,
-  PollResponseSchema,
-} from "../../gen/towline/v1/session_pb.js";
+import { type AppendRequest, AppendRequestSchema } from "../../gen/towline/v1/session_pb.js";
 import { decode, encode } from "../peer/wire.js";
 
 /** Makes a batch's frames take effect in the order in which they came, by giving them each other's numbers. */
@@ -13,21 +8,6 @@ export function takeAsTheyCome(batch: Batch | undefined): void {
   for (const [index, frame] of batch?.frames.entries() ?? []) {
     frame.sequence = numbers[index] ?? 0;
   }
-}
-
-/** A `fetch` that changes the batches in the binary replies to `Poll`. */
-export function tamperWithPolls(change: (batch: Batch | undefined) => void): typeof fetch {
-  return async (input, init) => {
-    const reply = await fetch(input, init);
-    if (!reply.url.endsWith("/Poll") || !reply.ok) {
-      return reply;
-    }
-    const message = fromBinary(PollResponseSchema, new Uint8Array(await reply.arrayBuffer()));
-    change(message.batch);
-    return new Response(toBinary(PollResponseSchema, message), {
-      headers: { "content-type": "application/proto" },
-    });
-  };
 }
 
 /** Changes the body of an `Append`, `Poll` or `Events` request. All three have the same fields. */

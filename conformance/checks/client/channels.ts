@@ -3,7 +3,7 @@ import { FinishSchema } from "../../../gen/towline/v1/batch_pb.js";
 import { Code } from "../../../gen/towline/v1/status_pb.js";
 import { ClientDocument } from "../../oracle/client-document.js";
 import { ClientPlay } from "../../oracle/client-play.js";
-import { blaming, type ClientSession } from "../../oracle/client-session.js";
+import { blaming, type ClientSession, numbers } from "../../oracle/client-session.js";
 import { batchOf } from "../../peer/wire.js";
 import { Inconclusive, Violation } from "../../watch.js";
 import { expectClose, expectRefusal, harmless } from "../barriers.js";
@@ -77,7 +77,7 @@ const longMessage = onSession(
   async (session) => {
     let over = false;
     const chatter = async () => {
-      while (!over) {
+      for (let round = 0; round < 100 && !over; round++) {
         await expectRefusal(session, "CHN-12");
       }
     };
@@ -89,6 +89,30 @@ const longMessage = onSession(
     await opening;
   },
   { tight: true },
+);
+
+const ownLimits = onSession(
+  {
+    id: "own-limits",
+    summary: "Given too long a document and too many, the client stays within the limits",
+    rules: ["LIM-1"],
+    needs: { exchanges: ["document"] },
+  },
+  async (session) => {
+    const { peer, stage } = session;
+    const { maxMessageBytes, maxChannels } = peer.terms.limits;
+    for (const text of ["x".repeat(maxMessageBytes), ...Array<string>(maxChannels + 1).fill("")]) {
+      const document = ++numbers.opening;
+      // The client may refuse the document, or hold it back.
+      await stage.adapter.attempt({ case: "open", value: { document, uri: `file:///${document}`, text } });
+    }
+    await expectRefusal(session);
+    await expectRefusal(session);
+    const { length } = peer.accepted("document");
+    if (length > maxChannels) {
+      throw new Violation("LIM-1", `at most ${maxChannels} channels that have not ended`, `${length}`);
+    }
+  },
 );
 
 const frameSize = onSession(
@@ -206,6 +230,7 @@ const closedSession = onSession(
 export const channelChecks = [
   credit,
   longMessage,
+  ownLimits,
   frameSize,
   messageLimit,
   misplacedFinish,

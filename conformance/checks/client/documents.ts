@@ -20,7 +20,7 @@ const conversation = onSession(
     id: "conversation",
     summary: "With no fault, a document is mirrored, and a completion is asked for, delivered and accepted",
     rules: [
-      ...["VER-1", "SEC-2", "SEC-7", "CHN-1", "CHN-2", "CHN-5", "CHN-10", "TXT-1", "TXT-2"],
+      ...["VER-1", "SEC-2", "SEC-7", "CHN-1", "CHN-2", "CHN-5", "CHN-6", "CHN-10", "TXT-1", "TXT-2"],
       ...["DOC-1", "DOC-2", "DOC-5", "DOC-9", "ANC-4", "CMP-1", "CMP-14"],
     ],
     needs: COMPLETIONS,
@@ -40,6 +40,18 @@ const conversation = onSession(
     await play.drain();
   },
   { fragments: true },
+);
+
+const staleResults = onSession(
+  {
+    id: "stale-results",
+    summary:
+      "No result is applied after a reopening, or shown after a change that the client was not told of",
+    rules: ["ANC-2", "ANC-3"],
+    needs: COMPLETIONS,
+  },
+  (session) =>
+    new ClientPlay(session).run(steps(COMPLETE, "finish", "reopen", "accept", COMPLETE, "shift", "finish")),
 );
 
 const halfPairs = onSession(
@@ -156,4 +168,12 @@ const cancelSignal = onSession(
   },
 );
 
-export const documentChecks = [conversation, halfPairs, badEdits, quietDiscard, superseding, cancelSignal];
+export const documentChecks = [
+  conversation,
+  staleResults,
+  halfPairs,
+  badEdits,
+  quietDiscard,
+  superseding,
+  cancelSignal,
+];
