@@ -35,14 +35,24 @@ export async function expectRefusal({ peer, watch }: Live, rule = "CHN-3"): Prom
   return channel;
 }
 
-/** Runs a step that `rule` makes harmless. A close, or a second end to a channel, then breaks that rule. */
-export async function harmless<T>(rule: string, what: string, step: () => Promise<T>): Promise<T> {
+/** Runs a step that differs from a sound one in `what` alone. Where it breaks one of `symptoms`, `rule` is the cause. */
+export async function blame<T>(
+  rule: string,
+  what: string,
+  symptoms: readonly string[],
+  step: () => Promise<T>,
+): Promise<T> {
   try {
     return await step();
   } catch (error) {
-    const harmed = error instanceof Violation && ["SES-16", "CHN-6"].includes(error.rule);
-    throw harmed ? new Violation(rule, `no harm from ${what}`, error.seen) : error;
+    const caused = error instanceof Violation && symptoms.includes(error.rule);
+    throw caused ? new Violation(rule, `${error.expected}, despite ${what}`, error.seen) : error;
   }
+}
+
+/** Runs a step that `rule` makes harmless. A close, or a second end to a channel, then breaks that rule. */
+export function harmless<T>(rule: string, what: string, step: () => Promise<T>): Promise<T> {
+  return blame(rule, what, ["SES-16", "CHN-6"], step);
 }
 
 /**

@@ -1,9 +1,15 @@
-import { CompletionRequestSchema } from "../../gen/towline/v1/completion_pb.js";
+import { CompletionRequestSchema, type Priority } from "../../gen/towline/v1/completion_pb.js";
 import { DocumentRequestSchema, DocumentResponseSchema } from "../../gen/towline/v1/document_pb.js";
 import type { PeerChannel } from "../peer/channel.js";
 import { expectEqual, Violation } from "../watch.js";
 import type { ServerSession } from "./server-session.js";
-import { type Edit, ModelBuffer, type Range, type Stamp, stampOf } from "./text.js";
+import { type Edit, FIRST_TEXT, ModelBuffer, type Range, type Stamp, stampOf } from "./text.js";
+
+export interface RequestOptions {
+  readonly priority?: Priority;
+  /** Whether `finish` follows the request, as it usually does. */
+  readonly finish?: boolean;
+}
 
 /** One file that the peer, as an editor, shows to a server under test, through all its openings. */
 export class ServerDocument {
@@ -17,9 +23,16 @@ export class ServerDocument {
   constructor(
     session: ServerSession,
     readonly uri: string,
+    text = FIRST_TEXT,
   ) {
+    this.buffer.text = text;
     this.#session = session;
     this.#channel = this.#open();
+  }
+
+  /** The current opening. */
+  get channel(): PeerChannel {
+    return this.#channel;
   }
 
   /** Names the live buffer at the latest version. */
@@ -27,16 +40,24 @@ export class ServerDocument {
     return stampOf(this.#channel.id, this.#version, this.buffer.text);
   }
 
-  /** Reports an edit that has been made to the buffer. */
-  report(edit: Edit): void {
-    const value = { baseVersion: this.#version++, edits: [edit], length: this.buffer.text.length };
+  /** Reports edits that have been made to the buffer, as one change. */
+  report(...edits: Edit[]): void {
+    const value = { baseVersion: this.#version++, edits, length: this.buffer.text.length };
     this.#channel.send(DocumentRequestSchema, { body: { case: "change", value } });
   }
 
-  request(stamp: Stamp, range: Range): PeerChannel {
+  /** Makes edits, and reports them. */
+  edit(...edits: Edit[]): void {
+    this.buffer.apply(edits);
+    this.report(...edits);
+  }
+
+  request(stamp: Stamp, range: Range, { priority, finish = true }: RequestOptions = {}): PeerChannel {
     const channel = this.#session.peer.open("completion");
-    channel.send(CompletionRequestSchema, { anchor: { ...stamp, range } });
-    channel.finish();
+    channel.send(CompletionRequestSchema, { anchor: { ...stamp, range }, priority });
+    if (finish) {
+      channel.finish();
+    }
     return channel;
   }
 

@@ -1,14 +1,10 @@
-import { create, type MessageInitShape, toJsonString } from "@bufbuild/protobuf";
-import { type ActionSchema, ScriptSchema, type Stopped } from "../../gen/towline/conformance/v1/server_pb.js";
+import type { Stopped } from "../../gen/towline/conformance/v1/server_pb.js";
 import { CompletionResponseSchema } from "../../gen/towline/v1/completion_pb.js";
 import type { Chunks } from "../../gen/towline/v1/text_pb.js";
 import type { PeerChannel } from "../peer/channel.js";
 import { expectEqual, quote, Violation } from "../watch.js";
+import { type Action, ChunkStream, GATE, scriptLine } from "./server-scripts.js";
 import { areValid, type Stamp } from "./text.js";
-
-type Action = MessageInitShape<typeof ActionSchema>;
-
-const GATE: Action = { verb: { case: "gate", value: {} } };
 
 /** One scripted request to a server under test: a gate before each chunk, and last the document's text. */
 export class ServerRun {
@@ -23,11 +19,9 @@ export class ServerRun {
   channel: PeerChannel | undefined;
   /** The rule by which it must never start, if there is one. */
   forbiddenBy: string | undefined;
-  /** The text that has arrived. */
-  text = "";
+  readonly #stream = new ChunkStream("CMP-12");
   readonly #chunks: readonly string[];
   #expected = "";
-  #count = 0;
 
   constructor(
     uri: string,
@@ -35,12 +29,17 @@ export class ServerRun {
     chunks: readonly string[],
     readonly fails: boolean,
   ) {
-    const says = chunks.flatMap((value): Action[] => [GATE, { verb: { case: "say", value } }]);
-    const last: Action = { verb: fails ? { case: "fail", value: "scripted" } : { case: "echo", value: {} } };
+    const says = chunks.flatMap((value): Action[] => [GATE, { case: "say", value }]);
+    const last: Action = fails ? { case: "fail", value: "scripted" } : { case: "echo", value: {} };
     this.name = `${uri}#${id}`;
-    this.line = `${toJsonString(ScriptSchema, create(ScriptSchema, { id, actions: [...says, last] }))}\n`;
+    this.line = scriptLine(id, [...says, last]);
     this.gates = chunks.length;
     this.#chunks = chunks;
+  }
+
+  /** The text that has arrived. */
+  get text(): string {
+    return this.#stream.text;
   }
 
   get complete(): boolean {
@@ -87,13 +86,8 @@ export class ServerRun {
     }
   }
 
-  #takeChunks({ first, text, lengths }: Chunks): void {
-    expectEqual("CMP-12", "the number of the next chunk", first, this.#count);
-    if (lengths.length > 0 && (lengths.includes(0) || lengths.reduce((a, b) => a + b) !== text.length)) {
-      throw new Violation("CMP-12", `lengths above 0 that add up to ${text.length}`, quote(lengths));
-    }
-    this.#count += lengths.length || 1;
-    this.text += text;
+  #takeChunks(chunks: Chunks): void {
+    this.#stream.take(chunks);
     if (!this.#expected.startsWith(this.text)) {
       const said = this.#chunks.join("");
       throw this.text.startsWith(said) && !this.fails

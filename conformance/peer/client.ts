@@ -38,6 +38,7 @@ export async function openSession(endpoint: Endpoint, wishes: Wishes, patienceMs
   const { json = false } = wishes;
   const request = {
     versions: [1],
+    kinds: wishes.kinds,
     limits: wishedLimits(wishes),
     timers: wishedTimers(wishes),
     messageEncoding: json ? MessageEncoding.JSON : MessageEncoding.BINARY,

@@ -37,15 +37,19 @@ export interface Wishes {
   readonly tight?: boolean;
   /** As a client, use JSON for requests and messages. A server follows its client. */
   readonly json?: boolean;
+  /** As a client, the kinds of channel to accept. By default, none. */
+  readonly kinds?: string[];
   /** Send each message in several fragments. */
   readonly fragments?: boolean;
   /** A round trip may take a while, so repeat less eagerly. */
   readonly slow?: boolean;
+  /** In place of the usual ones. */
+  readonly limits?: Partial<Numbers<Limits>>;
   /** Timers to wish for in place of the usual ones. */
   readonly timers?: Partial<Numbers<Timers>>;
 }
 
-export function wishedLimits({ tight }: Wishes): Numbers<Limits> {
+export function wishedLimits({ tight, limits }: Wishes): Numbers<Limits> {
   return {
     maxBatchBytes: tight ? LIMIT_FLOORS.maxBatchBytes : 1 << 16,
     windowBytes: tight ? LIMIT_FLOORS.windowBytes : 1 << 18,
@@ -53,6 +57,7 @@ export function wishedLimits({ tight }: Wishes): Numbers<Limits> {
     maxHeldBytes: 1 << 22,
     maxChannels: 64,
     initialCreditBytes: tight ? LIMIT_FLOORS.initialCreditBytes : 1 << 16,
+    ...limits,
   };
 }
 

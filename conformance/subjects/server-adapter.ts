@@ -1,80 +1,105 @@
-import { EventEmitter, once } from "node:events";
-import { fromJsonString } from "@bufbuild/protobuf";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { Role } from "../../gen/towline/conformance/v1/adapter_pb.js";
-import { ScriptSchema } from "../../gen/towline/conformance/v1/server_pb.js";
 import {
-  type AgentDocument,
-  type CompletionRequest,
+  type DiffLog,
+  openSqliteDiffLog,
+  type Principal,
   type Server,
   type ServerOptions,
-  sharedToken,
 } from "../../reference-impl/server/index.js";
 import type { CarrierName } from "../networks/network.js";
 import { CARRIERS } from "../peer/wire.js";
-import { report, runAdapter } from "./stdio.js";
+import { complete, type Producer, pipes, release, task } from "./server-scripts.js";
+import { runAdapter } from "./stdio.js";
 
-export type Producer = (
-  request: Pick<CompletionRequest, "offset" | "signal"> & {
-    readonly document: Pick<AgentDocument, "uri" | "text" | "slice">;
-  },
-) => AsyncGenerator<string>;
+export type ScriptedOptions = ServerOptions & {
+  readonly complete: Producer;
+  readonly task: typeof task;
+  readonly pipes: typeof pipes;
+  readonly diffs: DiffLog;
+};
 
 export interface ServerAdapterOptions {
   readonly name: string;
   readonly carriers: readonly CarrierName[];
-  createServer(options: ServerOptions & { readonly complete: Producer }): Pick<Server, "listen">;
+  createServer(options: ScriptedOptions): Pick<Server, "listen">;
+  /** Makes a server that can be stopped. Without it, the adapter does not declare "spare". */
+  createSpare?(options: ScriptedOptions): Pick<Server, "listen" | "drain" | "close">;
+}
+
+const EXCHANGES = ["document", "completion", "task", "tool", "diffs", "pipe", "surrogates", "tokens"];
+const GRACE_MS = 120_000;
+
+let folder: string | undefined;
+
+/** A connection of its own to the one store, made at the first diff. It is never closed, as after a crash. */
+function openDiffs(): DiffLog {
+  let opened: Promise<DiffLog> | undefined;
+  const log = (): Promise<DiffLog> => {
+    if (!folder) {
+      const made = mkdtempSync(join(tmpdir(), "towline-diffs-"));
+      process.on("exit", () => rmSync(made, { recursive: true, force: true }));
+      folder = made;
+    }
+    opened ??= openSqliteDiffLog(folder);
+    return opened;
+  };
+  return {
+    append: async (key, diffs) => (await log()).append(key, diffs),
+    async *read(key, after) {
+      yield* (await log()).read(key, after);
+    },
+    keys: async () => (await log()).keys(),
+    close: async () => (await opened)?.close(),
+  };
 }
 
 /** Runs the adapter of a server that has the reference's API. */
-export function runServerAdapter({ name, carriers, createServer }: ServerAdapterOptions): Promise<void> {
-  const openGates = new Map<string, number>();
-  const releases = new EventEmitter().setMaxListeners(0);
-
-  const complete: Producer = async function* ({ document, offset, signal }) {
-    const { id, actions } = fromJsonString(ScriptSchema, document.slice(offset).split("\n", 1)[0] ?? "");
-    const run = `${document.uri}#${id}`;
-    let started = 0;
-    let gates = 0;
-    try {
-      for (const { verb } of actions) {
-        signal.throwIfAborted();
-        started++;
-        if (verb.case === "gate") {
-          report({ case: "gated", value: { run } });
-          for (gates++; (openGates.get(run) ?? 0) < gates; ) {
-            await once(releases, run, { signal });
-          }
-        } else if (verb.case === "fail") {
-          throw new Error(verb.value);
-        } else {
-          yield verb.case === "say" ? verb.value : document.text;
-        }
-      }
-    } finally {
-      report({ case: "stopped", value: { run, finished: started === actions.length } });
-    }
-  };
-
+export function runServerAdapter({
+  name,
+  carriers,
+  createServer,
+  createSpare,
+}: ServerAdapterOptions): Promise<void> {
+  const principals = new Map<string | undefined, Principal>();
+  let spare: Pick<Server, "listen" | "drain" | "close"> | undefined;
+  const scripted = (): ScriptedOptions => ({
+    authenticate: ({ token }) => principals.get(token),
+    complete,
+    task,
+    pipes,
+    diffs: openDiffs(),
+    // Scripts fail on purpose, so what they throw is not worth a log.
+    onError: () => {},
+  });
   const hello = {
     name,
     role: Role.SERVER,
     carriers: carriers.map((one) => CARRIERS[one]),
-    exchanges: ["document", "completion"],
+    exchanges: createSpare ? [...EXCHANGES, "spare"] : EXCHANGES,
   };
   return runAdapter(hello, async (verb) => {
     switch (verb.case) {
       case "sync":
         return;
       case "serve":
-        // Scripts fail on purpose, so what they throw is not worth a log.
-        return createServer({
-          authenticate: sharedToken(verb.value.token),
-          complete,
-          onError: () => {},
-        }).listen();
+        principals.set(verb.value.token, { id: "owner" });
+        return createServer(scripted()).listen();
       case "release":
-        openGates.set(verb.value.run, verb.value.gates);
-        releases.emit(verb.value.run);
+        release(verb.value.run, verb.value.gates);
+        return;
+      case "admit": {
+        const { token, principal: id, lifetimeMs } = verb.value;
+        principals.set(token, lifetimeMs ? { id, expiresAt: new Date(Date.now() + lifetimeMs) } : { id });
+        return;
+      }
+      case "startSpare":
+        spare = createSpare?.({ ...scripted(), concurrency: 1 });
+        return spare?.listen();
+      case "stopSpare":
+        void (verb.value.drain ? spare?.drain({ graceMs: GRACE_MS }) : spare?.close());
         return;
       default:
         throw new Error(`a server has no verb ${verb.case}`);

@@ -6,7 +6,7 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Accept, CallProgress, Cancel, CloseDocument, Complete, Connect, DecideCall, Disconnect, EditDocument, EndCall, OpenDocument, OpenPipe, PipeProgress, RecordDiff, Settled, Shown, StartTask, Suggested, TaskProgress, WritePipe } from "./client_pb.js";
 import { file_towline_conformance_v1_client } from "./client_pb.js";
-import type { Gated, Release, Serve, Stopped } from "./server_pb.js";
+import type { Admit, Called, Gated, Release, Serve, StartSpare, Stopped, StopSpare } from "./server_pb.js";
 import { file_towline_conformance_v1_server } from "./server_pb.js";
 import type { Carrier } from "../../v1/session_pb.js";
 import { file_towline_v1_session } from "../../v1/session_pb.js";
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file towline/conformance/v1/adapter.proto.
  */
 export const file_towline_conformance_v1_adapter: GenFile = /*@__PURE__*/
-  fileDesc("CiR0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL2FkYXB0ZXIucHJvdG8SFnRvd2xpbmUuY29uZm9ybWFuY2UudjEilQcKB0NvbW1hbmQSCgoCaWQYASABKA0SLAoEc3luYxgCIAEoCzIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3luY0gAEjIKB2Nvbm5lY3QYCiABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNvbm5lY3RIABI4CgpkaXNjb25uZWN0GAsgASgLMiIudG93bGluZS5jb25mb3JtYW5jZS52MS5EaXNjb25uZWN0SAASNAoEb3BlbhgMIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuT3BlbkRvY3VtZW50SAASNAoEZWRpdBgNIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuRWRpdERvY3VtZW50SAASNgoFY2xvc2UYDiABKAsyJS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNsb3NlRG9jdW1lbnRIABI0Cghjb21wbGV0ZRgPIAEoCzIgLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQ29tcGxldGVIABIwCgZjYW5jZWwYECABKAsyHi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNhbmNlbEgAEjAKBmFjY2VwdBgRIAEoCzIeLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQWNjZXB0SAASMQoEdGFzaxgSIAEoCzIhLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3RhcnRUYXNrSAASNAoGZGVjaWRlGBMgASgLMiIudG93bGluZS5jb25mb3JtYW5jZS52MS5EZWNpZGVDYWxsSAASMwoIZW5kX2NhbGwYFCABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkVuZENhbGxIABI0CgZyZWNvcmQYFSABKAsyIi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlJlY29yZERpZmZIABIwCgRwaXBlGBYgASgLMiAudG93bGluZS5jb25mb3JtYW5jZS52MS5PcGVuUGlwZUgAEjIKBXdyaXRlGBcgASgLMiEudG93bGluZS5jb25mb3JtYW5jZS52MS5Xcml0ZVBpcGVIABIuCgVzZXJ2ZRgyIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU2VydmVIABIyCgdyZWxlYXNlGDMgASgLMh8udG93bGluZS5jb25mb3JtYW5jZS52MS5SZWxlYXNlSABCBgoEdmVyYiKRBAoGUmVwb3J0Ei4KBWhlbGxvGAEgASgLMh0udG93bGluZS5jb25mb3JtYW5jZS52MS5IZWxsb0gAEiwKBGRvbmUYAiABKAsyHC50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkRvbmVIABIuCgVzaG93bhgKIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU2hvd25IABIyCgdzZXR0bGVkGAsgASgLMh8udG93bGluZS5jb25mb3JtYW5jZS52MS5TZXR0bGVkSAASNgoJc3VnZ2VzdGVkGAwgASgLMiEudG93bGluZS5jb25mb3JtYW5jZS52MS5TdWdnZXN0ZWRIABI0CgR0YXNrGA0gASgLMiQudG93bGluZS5jb25mb3JtYW5jZS52MS5UYXNrUHJvZ3Jlc3NIABI0CgRjYWxsGA4gASgLMiQudG93bGluZS5jb25mb3JtYW5jZS52MS5DYWxsUHJvZ3Jlc3NIABI0CgRwaXBlGA8gASgLMiQudG93bGluZS5jb25mb3JtYW5jZS52MS5QaXBlUHJvZ3Jlc3NIABIuCgVnYXRlZBgyIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuR2F0ZWRIABIyCgdzdG9wcGVkGDMgASgLMh8udG93bGluZS5jb25mb3JtYW5jZS52MS5TdG9wcGVkSABCBwoFZXZlbnQiewoFSGVsbG8SDAoEbmFtZRgBIAEoCRIqCgRyb2xlGAIgASgOMhwudG93bGluZS5jb25mb3JtYW5jZS52MS5Sb2xlEiUKCGNhcnJpZXJzGAMgAygOMhMudG93bGluZS52MS5DYXJyaWVyEhEKCWV4Y2hhbmdlcxgEIAMoCSIGCgRTeW5jIjwKBERvbmUSCgoCaWQYASABKA0SDQoFZXJyb3IYAiABKAkSDAoEdGV4dBgDIAEoCRILCgN1cmwYBCABKAkqPgoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9DTElFTlQQARIPCgtST0xFX1NFUlZFUhACYgZwcm90bzM", [file_towline_conformance_v1_client, file_towline_conformance_v1_server, file_towline_v1_session]);
+  fileDesc("CiR0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL2FkYXB0ZXIucHJvdG8SFnRvd2xpbmUuY29uZm9ybWFuY2UudjEiuQgKB0NvbW1hbmQSCgoCaWQYASABKA0SLAoEc3luYxgCIAEoCzIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3luY0gAEjIKB2Nvbm5lY3QYCiABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNvbm5lY3RIABI4CgpkaXNjb25uZWN0GAsgASgLMiIudG93bGluZS5jb25mb3JtYW5jZS52MS5EaXNjb25uZWN0SAASNAoEb3BlbhgMIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuT3BlbkRvY3VtZW50SAASNAoEZWRpdBgNIAEoCzIkLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuRWRpdERvY3VtZW50SAASNgoFY2xvc2UYDiABKAsyJS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNsb3NlRG9jdW1lbnRIABI0Cghjb21wbGV0ZRgPIAEoCzIgLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQ29tcGxldGVIABIwCgZjYW5jZWwYECABKAsyHi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNhbmNlbEgAEjAKBmFjY2VwdBgRIAEoCzIeLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQWNjZXB0SAASMQoEdGFzaxgSIAEoCzIhLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU3RhcnRUYXNrSAASNAoGZGVjaWRlGBMgASgLMiIudG93bGluZS5jb25mb3JtYW5jZS52MS5EZWNpZGVDYWxsSAASMwoIZW5kX2NhbGwYFCABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkVuZENhbGxIABI0CgZyZWNvcmQYFSABKAsyIi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlJlY29yZERpZmZIABIwCgRwaXBlGBYgASgLMiAudG93bGluZS5jb25mb3JtYW5jZS52MS5PcGVuUGlwZUgAEjIKBXdyaXRlGBcgASgLMiEudG93bGluZS5jb25mb3JtYW5jZS52MS5Xcml0ZVBpcGVIABIuCgVzZXJ2ZRgyIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuU2VydmVIABIyCgdyZWxlYXNlGDMgASgLMh8udG93bGluZS5jb25mb3JtYW5jZS52MS5SZWxlYXNlSAASLgoFYWRtaXQYNCABKAsyHS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkFkbWl0SAASOQoLc3RhcnRfc3BhcmUYNSABKAsyIi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlN0YXJ0U3BhcmVIABI3CgpzdG9wX3NwYXJlGDYgASgLMiEudG93bGluZS5jb25mb3JtYW5jZS52MS5TdG9wU3BhcmVIAEIGCgR2ZXJiIsMECgZSZXBvcnQSLgoFaGVsbG8YASABKAsyHS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkhlbGxvSAASLAoEZG9uZRgCIAEoCzIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuRG9uZUgAEi4KBXNob3duGAogASgLMh0udG93bGluZS5jb25mb3JtYW5jZS52MS5TaG93bkgAEjIKB3NldHRsZWQYCyABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlNldHRsZWRIABI2CglzdWdnZXN0ZWQYDCABKAsyIS50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlN1Z2dlc3RlZEgAEjQKBHRhc2sYDSABKAsyJC50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlRhc2tQcm9ncmVzc0gAEjQKBGNhbGwYDiABKAsyJC50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNhbGxQcm9ncmVzc0gAEjQKBHBpcGUYDyABKAsyJC50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlBpcGVQcm9ncmVzc0gAEi4KBWdhdGVkGDIgASgLMh0udG93bGluZS5jb25mb3JtYW5jZS52MS5HYXRlZEgAEjIKB3N0b3BwZWQYMyABKAsyHy50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLlN0b3BwZWRIABIwCgZjYWxsZWQYNCABKAsyHi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkNhbGxlZEgAQgcKBWV2ZW50InsKBUhlbGxvEgwKBG5hbWUYASABKAkSKgoEcm9sZRgCIAEoDjIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuUm9sZRIlCghjYXJyaWVycxgDIAMoDjITLnRvd2xpbmUudjEuQ2FycmllchIRCglleGNoYW5nZXMYBCADKAkiBgoEU3luYyI8CgREb25lEgoKAmlkGAEgASgNEg0KBWVycm9yGAIgASgJEgwKBHRleHQYAyABKAkSCwoDdXJsGAQgASgJKj4KBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEg8KC1JPTEVfQ0xJRU5UEAESDwoLUk9MRV9TRVJWRVIQAmIGcHJvdG8z", [file_towline_conformance_v1_client, file_towline_conformance_v1_server, file_towline_v1_session]);
 
 /**
  * One line of the adapter's standard input, as protobuf JSON. The adapter answers each command with
@@ -173,6 +173,30 @@ export type Command = Message<"towline.conformance.v1.Command"> & {
      */
     value: Release;
     case: "release";
+  } | {
+    /**
+     * Server: accept another token.
+     *
+     * @generated from field: towline.conformance.v1.Admit admit = 52;
+     */
+    value: Admit;
+    case: "admit";
+  } | {
+    /**
+     * Server: start a second server.
+     *
+     * @generated from field: towline.conformance.v1.StartSpare start_spare = 53;
+     */
+    value: StartSpare;
+    case: "startSpare";
+  } | {
+    /**
+     * Server: stop the second server.
+     *
+     * @generated from field: towline.conformance.v1.StopSpare stop_spare = 54;
+     */
+    value: StopSpare;
+    case: "stopSpare";
   } | { case: undefined; value?: undefined };
 };
 
@@ -275,6 +299,14 @@ export type Report = Message<"towline.conformance.v1.Report"> & {
      */
     value: Stopped;
     case: "stopped";
+  } | {
+    /**
+     * Server: a run's tool call has an outcome.
+     *
+     * @generated from field: towline.conformance.v1.Called called = 52;
+     */
+    value: Called;
+    case: "called";
   } | { case: undefined; value?: undefined };
 };
 
@@ -315,7 +347,8 @@ export type Hello = Message<"towline.conformance.v1.Hello"> & {
   /**
    * The exchanges that it implements, by kind of channel: "document", "completion", "task", "tool",
    * "diffs" and "pipe". A client that hands suggestions to its application adds "suggestion", and one
-   * whose buffers can hold half a surrogate pair adds "surrogates". Unknown names are ignored.
+   * whose buffers can hold half a surrogate pair adds "surrogates", as does a server whose tokens can.
+   * A server adds "tokens" if it has `admit`, and "spare" if it has `start_spare`. Unknown names are ignored.
    *
    * @generated from field: repeated string exchanges = 4;
    */
@@ -372,7 +405,7 @@ export type Done = Message<"towline.conformance.v1.Done"> & {
   text: string;
 
   /**
-   * After `serve`: the server's base URL.
+   * After `serve` and `start_spare`: the server's base URL.
    *
    * @generated from field: string url = 4;
    */

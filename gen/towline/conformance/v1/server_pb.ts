@@ -4,23 +4,31 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Outcome } from "../../v1/tool_pb.js";
+import { file_towline_v1_tool } from "../../v1/tool_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file towline/conformance/v1/server.proto.
  */
 export const file_towline_conformance_v1_server: GenFile = /*@__PURE__*/
-  fileDesc("CiN0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL3NlcnZlci5wcm90bxIWdG93bGluZS5jb25mb3JtYW5jZS52MSIWCgVTZXJ2ZRINCgV0b2tlbhgBIAEoCSJFCgZTY3JpcHQSCgoCaWQYASABKAkSLwoHYWN0aW9ucxgCIAMoCzIeLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQWN0aW9uIosBCgZBY3Rpb24SDQoDc2F5GAEgASgJSAASLAoEZWNobxgCIAEoCzIcLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuRWNob0gAEiwKBGdhdGUYAyABKAsyHC50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkdhdGVIABIOCgRmYWlsGAQgASgJSABCBgoEdmVyYiIGCgRFY2hvIgYKBEdhdGUiJQoHUmVsZWFzZRILCgNydW4YASABKAkSDQoFZ2F0ZXMYAiABKA0iFAoFR2F0ZWQSCwoDcnVuGAEgASgJIigKB1N0b3BwZWQSCwoDcnVuGAEgASgJEhAKCGZpbmlzaGVkGAIgASgIYgZwcm90bzM");
+  fileDesc("CiN0b3dsaW5lL2NvbmZvcm1hbmNlL3YxL3NlcnZlci5wcm90bxIWdG93bGluZS5jb25mb3JtYW5jZS52MSIWCgVTZXJ2ZRINCgV0b2tlbhgBIAEoCSI+CgVBZG1pdBINCgV0b2tlbhgBIAEoCRIRCglwcmluY2lwYWwYAiABKAkSEwoLbGlmZXRpbWVfbXMYAyABKA0iDAoKU3RhcnRTcGFyZSIaCglTdG9wU3BhcmUSDQoFZHJhaW4YASABKAgiRQoGU2NyaXB0EgoKAmlkGAEgASgJEi8KB2FjdGlvbnMYAiADKAsyHi50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkFjdGlvbiKcAgoGQWN0aW9uEg0KA3NheRgBIAEoCUgAEiwKBGVjaG8YAiABKAsyHC50b3dsaW5lLmNvbmZvcm1hbmNlLnYxLkVjaG9IABIsCgRnYXRlGAMgASgLMhwudG93bGluZS5jb25mb3JtYW5jZS52MS5HYXRlSAASDgoEZmFpbBgEIAEoCUgAEjIKCXNheV91bml0cxgFIAEoCzIdLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuVW5pdHNIABIOCgRwbGFuGAYgASgJSAASDgoEY2FsbBgHIAEoCUgAEjsKDGNhbmNlbF9jYWxscxgIIAEoCzIjLnRvd2xpbmUuY29uZm9ybWFuY2UudjEuQ2FuY2VsQ2FsbHNIAEIGCgR2ZXJiIhYKBVVuaXRzEg0KBXVuaXRzGAEgAygNIg0KC0NhbmNlbENhbGxzIlcKBkNhbGxlZBILCgNydW4YASABKAkSDAoEbmFtZRgCIAEoCRIkCgdvdXRjb21lGAMgASgOMhMudG93bGluZS52MS5PdXRjb21lEgwKBHRleHQYBCABKAkiBgoERWNobyIGCgRHYXRlIiUKB1JlbGVhc2USCwoDcnVuGAEgASgJEg0KBWdhdGVzGAIgASgNIhQKBUdhdGVkEgsKA3J1bhgBIAEoCSIoCgdTdG9wcGVkEgsKA3J1bhgBIAEoCRIQCghmaW5pc2hlZBgCIAEoCGIGcHJvdG8z", [file_towline_v1_tool]);
 
 /**
  * Starts the server on a free loopback port, without TLS. It is sent once. The server answers every
- * completion request by running a Script, and can run at least eight at once.
+ * completion request and every task by running a Script, and can run at least eight at once. It records
+ * diffs in a store that starts empty, and offers these pipes:
+ *
+ *   - "echo" copies its input to its output. At the end of input, it writes "end" to its error output
+ *     and exits with status 3.
+ *   - "flood" writes output for ever, as fast as the server lets it.
+ *   - "hold" reports `gated`, waits until it is told to stop, and reports `stopped`. The run's name is "hold".
  *
  * @generated from message towline.conformance.v1.Serve
  */
 export type Serve = Message<"towline.conformance.v1.Serve"> & {
   /**
-   * The only bearer token to accept.
+   * The only bearer token to accept, until `admit` adds others.
    *
    * @generated from field: string token = 1;
    */
@@ -35,10 +43,85 @@ export const ServeSchema: GenMessage<Serve> = /*@__PURE__*/
   messageDesc(file_towline_conformance_v1_server, 0);
 
 /**
+ * Makes the server accept one more bearer token.
+ *
+ * @generated from message towline.conformance.v1.Admit
+ */
+export type Admit = Message<"towline.conformance.v1.Admit"> & {
+  /**
+   * The token.
+   *
+   * @generated from field: string token = 1;
+   */
+  token: string;
+
+  /**
+   * Whom it stands for. Never the principal of the token in `serve`.
+   *
+   * @generated from field: string principal = 2;
+   */
+  principal: string;
+
+  /**
+   * How long from now it is valid, in milliseconds. 0 is for ever.
+   *
+   * @generated from field: uint32 lifetime_ms = 3;
+   */
+  lifetimeMs: number;
+};
+
+/**
+ * Describes the message towline.conformance.v1.Admit.
+ * Use `create(AdmitSchema)` to create a new message.
+ */
+export const AdmitSchema: GenMessage<Admit> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_server, 1);
+
+/**
+ * Starts a spare: a second server like the first, on a port of its own, that runs one completion at a time.
+ * There is one spare at a time. Each opens the store of diffs that the spares before it left.
+ *
+ * @generated from message towline.conformance.v1.StartSpare
+ */
+export type StartSpare = Message<"towline.conformance.v1.StartSpare"> & {
+};
+
+/**
+ * Describes the message towline.conformance.v1.StartSpare.
+ * Use `create(StartSpareSchema)` to create a new message.
+ */
+export const StartSpareSchema: GenMessage<StartSpare> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_server, 2);
+
+/**
+ * Stops the spare, which may already be draining or stopped. It is answered as soon as the stop has begun.
+ *
+ * @generated from message towline.conformance.v1.StopSpare
+ */
+export type StopSpare = Message<"towline.conformance.v1.StopSpare"> & {
+  /**
+   * Whether to drain, with a grace period of a minute or more. Otherwise it stops as in a crash, with
+   * no chance to save anything.
+   *
+   * @generated from field: bool drain = 1;
+   */
+  drain: boolean;
+};
+
+/**
+ * Describes the message towline.conformance.v1.StopSpare.
+ * Use `create(StopSpareSchema)` to create a new message.
+ */
+export const StopSpareSchema: GenMessage<StopSpare> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_server, 3);
+
+/**
  * What the producer of one completion does. The request carries it: the document's text, from the
- * start of the request's range up to the next LF, is a Script as protobuf JSON.
+ * start of the request's range up to the next LF, is a Script as protobuf JSON. A task's handler
+ * finds its Script in the prompt.
  *
  * Each time that a script is started is a run. Its name is the document's URI, "#" and the script's id.
+ * For a task, "task" stands in place of the URI.
  *
  * @generated from message towline.conformance.v1.Script
  */
@@ -63,7 +146,7 @@ export type Script = Message<"towline.conformance.v1.Script"> & {
  * Use `create(ScriptSchema)` to create a new message.
  */
 export const ScriptSchema: GenMessage<Script> = /*@__PURE__*/
-  messageDesc(file_towline_conformance_v1_server, 1);
+  messageDesc(file_towline_conformance_v1_server, 4);
 
 /**
  * One step of a script.
@@ -108,6 +191,39 @@ export type Action = Message<"towline.conformance.v1.Action"> & {
      */
     value: string;
     case: "fail";
+  } | {
+    /**
+     * Produce these UTF-16 code units as one chunk. Only for a server that declared "surrogates".
+     *
+     * @generated from field: towline.conformance.v1.Units say_units = 5;
+     */
+    value: Units;
+    case: "sayUnits";
+  } | {
+    /**
+     * In a task: show a plan with this one step.
+     *
+     * @generated from field: string plan = 6;
+     */
+    value: string;
+    case: "plan";
+  } | {
+    /**
+     * In a task: call the tool of this name with the arguments `{}`, and go on without waiting.
+     * Report `called` when the call has an outcome.
+     *
+     * @generated from field: string call = 7;
+     */
+    value: string;
+    case: "call";
+  } | {
+    /**
+     * In a task: cancel every call that the run has made.
+     *
+     * @generated from field: towline.conformance.v1.CancelCalls cancel_calls = 8;
+     */
+    value: CancelCalls;
+    case: "cancelCalls";
   } | { case: undefined; value?: undefined };
 };
 
@@ -116,7 +232,85 @@ export type Action = Message<"towline.conformance.v1.Action"> & {
  * Use `create(ActionSchema)` to create a new message.
  */
 export const ActionSchema: GenMessage<Action> = /*@__PURE__*/
-  messageDesc(file_towline_conformance_v1_server, 2);
+  messageDesc(file_towline_conformance_v1_server, 5);
+
+/**
+ * Text that may begin or end with half a surrogate pair.
+ *
+ * @generated from message towline.conformance.v1.Units
+ */
+export type Units = Message<"towline.conformance.v1.Units"> & {
+  /**
+   * Its UTF-16 code units.
+   *
+   * @generated from field: repeated uint32 units = 1;
+   */
+  units: number[];
+};
+
+/**
+ * Describes the message towline.conformance.v1.Units.
+ * Use `create(UnitsSchema)` to create a new message.
+ */
+export const UnitsSchema: GenMessage<Units> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_server, 6);
+
+/**
+ * Cancels a run's tool calls, and not its task.
+ *
+ * @generated from message towline.conformance.v1.CancelCalls
+ */
+export type CancelCalls = Message<"towline.conformance.v1.CancelCalls"> & {
+};
+
+/**
+ * Describes the message towline.conformance.v1.CancelCalls.
+ * Use `create(CancelCallsSchema)` to create a new message.
+ */
+export const CancelCallsSchema: GenMessage<CancelCalls> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_server, 7);
+
+/**
+ * What the server told a run about one of its tool calls.
+ *
+ * @generated from message towline.conformance.v1.Called
+ */
+export type Called = Message<"towline.conformance.v1.Called"> & {
+  /**
+   * The run's name.
+   *
+   * @generated from field: string run = 1;
+   */
+  run: string;
+
+  /**
+   * The tool's name.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * The outcome. A call that the server refused to make has OUTCOME_FAILURE.
+   *
+   * @generated from field: towline.v1.Outcome outcome = 3;
+   */
+  outcome: Outcome;
+
+  /**
+   * The result's text.
+   *
+   * @generated from field: string text = 4;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message towline.conformance.v1.Called.
+ * Use `create(CalledSchema)` to create a new message.
+ */
+export const CalledSchema: GenMessage<Called> = /*@__PURE__*/
+  messageDesc(file_towline_conformance_v1_server, 8);
 
 /**
  * Produces the document's text.
@@ -131,7 +325,7 @@ export type Echo = Message<"towline.conformance.v1.Echo"> & {
  * Use `create(EchoSchema)` to create a new message.
  */
 export const EchoSchema: GenMessage<Echo> = /*@__PURE__*/
-  messageDesc(file_towline_conformance_v1_server, 3);
+  messageDesc(file_towline_conformance_v1_server, 9);
 
 /**
  * Holds a run until the runner releases it.
@@ -146,7 +340,7 @@ export type Gate = Message<"towline.conformance.v1.Gate"> & {
  * Use `create(GateSchema)` to create a new message.
  */
 export const GateSchema: GenMessage<Gate> = /*@__PURE__*/
-  messageDesc(file_towline_conformance_v1_server, 4);
+  messageDesc(file_towline_conformance_v1_server, 10);
 
 /**
  * Opens gates of a run. It may come before the run reaches them, or after the run is over.
@@ -174,7 +368,7 @@ export type Release = Message<"towline.conformance.v1.Release"> & {
  * Use `create(ReleaseSchema)` to create a new message.
  */
 export const ReleaseSchema: GenMessage<Release> = /*@__PURE__*/
-  messageDesc(file_towline_conformance_v1_server, 5);
+  messageDesc(file_towline_conformance_v1_server, 11);
 
 /**
  * A run has come to a gate, open or not.
@@ -195,7 +389,7 @@ export type Gated = Message<"towline.conformance.v1.Gated"> & {
  * Use `create(GatedSchema)` to create a new message.
  */
 export const GatedSchema: GenMessage<Gated> = /*@__PURE__*/
-  messageDesc(file_towline_conformance_v1_server, 6);
+  messageDesc(file_towline_conformance_v1_server, 12);
 
 /**
  * The one last report about a run.
@@ -223,5 +417,5 @@ export type Stopped = Message<"towline.conformance.v1.Stopped"> & {
  * Use `create(StoppedSchema)` to create a new message.
  */
 export const StoppedSchema: GenMessage<Stopped> = /*@__PURE__*/
-  messageDesc(file_towline_conformance_v1_server, 7);
+  messageDesc(file_towline_conformance_v1_server, 13);
 
