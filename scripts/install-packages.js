@@ -4,7 +4,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
+// An argument names a folder that has a lock file of its own, such as site.
+const root = join(fileURLToPath(new URL("..", import.meta.url)), process.argv[2] ?? "");
 const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
 
 function isInstalled([folder, { version, optional }]) {
