@@ -1,7 +1,7 @@
 import { withClient } from "../../oracle/client-session.js";
 import { Violation } from "../../watch.js";
 import { expectEnd, expectRefusal, harmless, UNKNOWN_KIND } from "../barriers.js";
-import { type ClientCheck, onEachCarrier, onSession } from "./on-session.js";
+import { type ClientCheck, expectService, onEachCarrier, onSession } from "./on-session.js";
 
 const carrierChoice = onSession(
   {
@@ -44,7 +44,7 @@ const fallback: ClientCheck = {
       host.swallows = ({ carrier }) => carrier === broken;
       host.hangUp();
       await harmless("CAR-11", "the failure of an attachment other than the downlink", async () => {
-        await expectRefusal(session, "CAR-14");
+        await expectService(session, "CAR-14", `after ${broken} fell silent`);
         host.hangUp(host.downlink);
         await expectRefusal(session, "CAR-11");
         await expectRefusal(session, "CAR-11");
@@ -70,7 +70,7 @@ const reattachment = onEachCarrier(
       }
     };
     host.hangUp();
-    await expectRefusal(session, "CAR-15");
+    await expectService(session, "CAR-15", "after the downlink ended");
   },
 );
 
@@ -180,7 +180,7 @@ const blockPage = onEachCarrier(
   async (session) => {
     await expectRefusal(session);
     session.host.blockPages = 1;
-    await expectRefusal(session, "CAR-4");
+    await expectService(session, "CAR-4", "just before a block page");
   },
 );
 

@@ -7,7 +7,7 @@ import { blaming, type ClientSession, numbers } from "../../oracle/client-sessio
 import { batchOf } from "../../peer/wire.js";
 import { Inconclusive, Violation } from "../../watch.js";
 import { expectClose, expectRefusal, harmless } from "../barriers.js";
-import { COMPLETIONS, onSession } from "./on-session.js";
+import { COMPLETIONS, expectService, onSession } from "./on-session.js";
 
 /** Neither protobuf nor JSON. */
 export const GARBAGE = Uint8Array.of(0xff);
@@ -41,7 +41,7 @@ const credit = onSession(
     // An editor may keep its changes until it makes a request (DOC-2), but it must answer this.
     mirror.resync();
     await watch.until("CRD-4", "blocked, again and again", () => mirror.channel.blockedSignals >= 2);
-    await expectRefusal(session, "CRD-6");
+    await expectService(session, "CRD-6", "while another had no credit");
     peer.grantsCredit = true;
     await watch.until("DOC-5", "a snapshot, once there is credit", () => mirror.snapshotVersion > 1);
 

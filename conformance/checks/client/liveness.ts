@@ -1,7 +1,7 @@
 import { codeName } from "../../peer/wire.js";
 import { expectEqual } from "../../watch.js";
 import { expectRefusal, harmless, UNKNOWN_KIND } from "../barriers.js";
-import { onEachCarrier, onSession } from "./on-session.js";
+import { expectService, onEachCarrier, onSession } from "./on-session.js";
 
 // The timers here only make the client act soon. A verdict says that it did act, or that it hung.
 
@@ -26,7 +26,7 @@ const silence = onEachCarrier(
     let swallowed = 0;
     // A client that gives up on one Poll may make the next on the same attachment.
     session.host.swallows = ({ number }) => number === silent && (carrier !== "poll" || swallowed++ === 0);
-    await expectRefusal(session, "LIV-3");
+    await expectService(session, "LIV-3", "after the downlink fell silent");
   },
   { timers: { heartbeatMs: 50, pollHoldMs: 50, pingTimeoutMs: 300 } },
 );
@@ -75,7 +75,12 @@ const tokenRefusal = onEachCarrier(
   async (session) => {
     await expectRefusal(session);
     session.host.tokenRefusals = 1;
-    await harmless("SEC-5", "one refused request", () => expectRefusal(session, "SEC-5"));
+    await harmless("SEC-5", "one refused request", async () => {
+      // The first answer may leave beside the refused request, before the client has heard of the refusal.
+      for (let count = 0; count < 3; count++) {
+        await expectService(session, "SEC-5", "after a refused request");
+      }
+    });
   },
 );
 

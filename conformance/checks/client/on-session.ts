@@ -1,6 +1,7 @@
 import type { CarrierName } from "../../networks/network.js";
 import { type ClientSession, type ClientSessionOptions, withClient } from "../../oracle/client-session.js";
 import type { ClientStage } from "../../oracle/play.js";
+import { expectEnd, UNKNOWN_KIND } from "../barriers.js";
 import { type Check, fixed } from "../check.js";
 
 export type ClientCheck = Check<ClientStage>;
@@ -8,6 +9,12 @@ type About = Omit<ClientCheck, "run">;
 type Use = (session: ClientSession) => Promise<unknown>;
 
 export const COMPLETIONS = { exchanges: ["document", "completion"] };
+
+/** A barrier that shows the client to be still at work. `when` says in spite of what. */
+export function expectService(session: ClientSession, rule: string, when: string): Promise<void> {
+  const what = `a channel that was opened ${when}`;
+  return expectEnd(session, rule, what, session.peer.open(UNKNOWN_KIND), "UNIMPLEMENTED");
+}
 
 /** A fixed check on one session. */
 export function onSession(about: About, use: Use, options: ClientSessionOptions = {}): ClientCheck {
