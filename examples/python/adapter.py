@@ -102,7 +102,7 @@ class Adapter:
 
 
 async def main() -> None:
-    exchanges = ["document", "completion", "suggestion"]
+    exchanges = ["document", "completion", "suggestion", "surrogates"]
     report(Report(hello=Hello(name="Python example", role=ROLE_CLIENT, carriers=CARRIERS, exchanges=exchanges)))
     adapter = Adapter()
     while line := await asyncio.to_thread(sys.stdin.buffer.readline):
