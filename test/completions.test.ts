@@ -245,3 +245,21 @@ test("when the server loses the session, work fails plainly and documents reopen
   await failed;
   expect((await reopened).document.text).toBe("before and after");
 });
+
+test.each([
+  ["asks for a completion", (_client, document) => document.complete(0)],
+  ["opens the buffer", (client, _document, buffer) => client.open(buffer).complete(0)],
+])("a listener that hears of an edit before the client does, and %s, gets its result", async (_name, ask) => {
+  const mirrored = new Set();
+  const { client } = await pair({
+    complete: ({ document }) => document.text,
+    onChange: ({ document }) => mirrored.add(document.text),
+  });
+  const buffer = new TextBuffer("a", "one two three");
+  let result;
+  buffer.onChange(() => (result = ask(client, document, buffer)));
+  const document = client.open(buffer);
+  buffer.replace(0, 4, "1 ");
+  expect((await result)?.text).toBe("1 two three");
+  expect([...mirrored]).toEqual(["one two three", "1 two three"]);
+});

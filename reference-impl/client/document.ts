@@ -132,6 +132,7 @@ export class SyncedDocument implements EditorDocument {
   }
 
   #changed(edits: readonly Edit[]): void {
+    if (this.#opening?.ahead) return;
     this.#opening?.change(edits);
     const { isSignificant = deletesMoreThanThree } = this.#options;
     if (this.#completion?.settled === false && isSignificant(edits)) this.#completion.giveUp();

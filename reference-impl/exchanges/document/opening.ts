@@ -65,6 +65,14 @@ export class Opening implements Revision {
     return this.#channel.error;
   }
 
+  /**
+   * Whether the latest version is a snapshot of the live buffer. It may have been taken after an edit that we have yet
+   * to hear of, by a listener that heard first.
+   */
+  get ahead(): boolean {
+    return this.open && this.version === this.#snapshotVersion && this.buffer.getText() === this.#verified;
+  }
+
   /** Reports a change of the buffer (DOC-2). Edits that the wire cannot express become a snapshot. */
   change(edits: readonly Edit[]): void {
     if (!this.open || edits.length === 0) return;
