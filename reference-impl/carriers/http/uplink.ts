@@ -37,6 +37,8 @@ export class Uplink implements Attachment {
   readonly #number: number;
   readonly #listener: AttachmentListener;
   readonly #calls = new Set<HttpCall>();
+  /** The highest sequence number that it has carried. */
+  #sent = 0;
 
   constructor(session: HttpSession, number: number, listener: AttachmentListener) {
     this.#session = session;
@@ -54,12 +56,17 @@ export class Uplink implements Attachment {
       AppendRequestSchema,
       create(AppendRequestSchema, { key, attachment: this.#number, batch }),
     );
+    this.#sent = Math.max(this.#sent, batch.frames.at(-1)?.sequence ?? 0);
+    const backedUp = !this.writable;
     const call = service.unary(
       { method: "Append", body, reply: AppendResponseSchema, maxBytes: maxBodyBytes },
       {
         reply: (reply) => {
           this.#calls.delete(call);
-          this.#listener.acknowledge(batchOf("Append", reply));
+          const answer = batchOf("Append", reply);
+          // A ping has passed calls that have nothing left to deliver. Their replies were lost, and no time-out would say so.
+          if (backedUp && answer.ack >= this.#sent) this.#abortCalls();
+          this.#listener.acknowledge(answer);
         },
         fail: (error) => this.#listener.fail(error),
       },
@@ -70,6 +77,11 @@ export class Uplink implements Attachment {
   close(): void {
     this.closed = true;
     this.down?.abort();
+    this.#abortCalls();
+  }
+
+  #abortCalls(): void {
     for (const call of this.#calls) call.abort();
+    this.#calls.clear();
   }
 }
