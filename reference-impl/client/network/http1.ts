@@ -12,12 +12,19 @@ const IDLE_MS = 30_000;
 /** Gateways that set cookies for single sign-on pass Node's default of 16 KiB. */
 const MAX_HEADER_BYTES = 64 * 1024;
 
+/** Node's pool calls these on every connection, and a stream from the host's `dial` need not have them. */
+function asSocket(stream: Duplex): Duplex {
+  for (const name of ["setTimeout", "setKeepAlive", "ref", "unref"])
+    if (!(name in stream)) Object.assign(stream, { [name]: () => stream });
+  return stream;
+}
+
 function pool(connect: () => Promise<Duplex>): Agent {
   const createConnection = (
     _options: unknown,
     done: (error: Error | null, socket?: Duplex) => void,
   ): void => {
-    connect().then((socket) => done(null, socket), done);
+    connect().then((socket) => done(null, asSocket(socket)), done);
   };
   return Object.assign(new Agent({ keepAlive: true, timeout: IDLE_MS }), { createConnection });
 }
