@@ -43,6 +43,11 @@ export class Connector {
     this.#trust = new Trust(ca);
   }
 
+  /** Whether the host makes the connections, and so resolves the server's name. */
+  get hosted(): boolean {
+    return this.#dial !== undefined;
+  }
+
   /** A connection to the server, with TLS if its URL asks for that. `protocols` are offered by ALPN. */
   connect(protocols: string[]): Promise<Duplex> {
     return this.#timed((signal) => {
@@ -69,7 +74,11 @@ export class Connector {
   async #timed(open: (signal: AbortSignal) => Promise<Duplex>): Promise<Duplex> {
     if (this.#closed) throw new TowlineError("closed", "the client is closed");
     const dial = new AbortController();
-    const timer = setTimeout(() => dial.abort(), CONNECT_TIMEOUT_MS);
+    // Time spent reading the system's store says nothing about the network.
+    const timer: NodeJS.Timeout = setTimeout(
+      () => (performance.now() - this.#trust.readUntil < CONNECT_TIMEOUT_MS ? timer.refresh() : dial.abort()),
+      CONNECT_TIMEOUT_MS,
+    );
     this.#dials.add(dial);
     try {
       const gaveUp = once(dial.signal, "abort").then(() => Promise.reject(dial.signal.reason));

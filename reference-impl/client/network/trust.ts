@@ -77,6 +77,8 @@ function explain(
 
 /** Whom a client trusts: Node's bundled roots, the system's store, `NODE_EXTRA_CA_CERTS` and the given roots. */
 export class Trust {
+  /** When the reading of the system's store ended, by `performance.now()`. `Infinity` while it lasts. */
+  readUntil = -Infinity;
   readonly #given: (string | Buffer)[];
   /** At first only the roots that cost nothing to load, since reading the system's store can take seconds. */
   #context: SecureContext | undefined;
@@ -111,6 +113,7 @@ export class Trust {
   }
 
   async #widen(): Promise<void> {
+    this.readUntil = Infinity;
     const { systemCertsAsync } = await import("system-ca");
     const extra = process.env.NODE_EXTRA_CA_CERTS;
     // A source that cannot be read adds nothing, and the handshake then says what is missing.
@@ -118,6 +121,7 @@ export class Trust {
     const found = sources.flatMap((source) => (source.status === "fulfilled" ? source.value : []));
     const ca = [...new Set([...rootCertificates, ...found]), ...this.#given];
     this.#context = createSecureContext({ minVersion: "TLSv1.2", ca });
+    this.readUntil = performance.now();
   }
 }
 
