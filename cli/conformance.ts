@@ -36,6 +36,7 @@ export function conformanceCommand(): Command {
       parsePositive,
     )
     .option("--replay <file>", "play a saved schedule, and nothing else")
+    .option("--schedules <folder>", "where to save failing schedules (default: a temporary folder)")
     .option("--budget <seconds>", "start nothing after this long; the rest is not exercised", parsePositive)
     .option("--baseline <file>", "known failures, one a line: CHECK [on NETWORK] [RULE]")
     .option("--json [file]", "write the report or the list as JSON; with no file, to stdout")
@@ -70,7 +71,7 @@ function compareCommand(): Command {
         refuse(`${first} is about a ${before.role}, and ${second} about a ${after.role}`);
       }
       const flags = command.optsWithGlobals<Flags>();
-      prepareOutputs(flags, refuse);
+      prepareOutputs(flags, refuse, [first, second]);
       const changes = compareReports(before, after);
       print(formatComparison(before, after, changes), { changes }, flags);
       process.exitCode = isWorse(before, after, changes) ? 1 : 0;

@@ -3,8 +3,9 @@ import { Role as AdapterRole } from "../gen/towline/conformance/v1/adapter_pb.js
 import { Adapter, type AdapterCommand } from "./adapter/adapter.js";
 import type { Check } from "./checks/check.js";
 import { clientChecks } from "./checks/client-checks.js";
+import { noConnection } from "./checks/no-connection.js";
 import { serverChecks } from "./checks/server-checks.js";
-import type { RunningNetwork } from "./networks/network.js";
+import type { Network, RunningNetwork } from "./networks/network.js";
 import type { ClientStage, ServerStage, Stage } from "./oracle/play.js";
 import { openSession } from "./peer/client.js";
 import { PeerServer } from "./peer/server.js";
@@ -13,6 +14,11 @@ import { carrierNames, type Role } from "./peer/wire.js";
 import type { Subject } from "./reports/report.js";
 import { conceal, redact } from "./secrets.js";
 import { HarnessError, quote } from "./watch.js";
+
+export const CHECKS = { client: [...clientChecks, noConnection], server: serverChecks };
+
+/** These networks test what a client does about HTTP, and the suite's own client does none of it. */
+const CLIENT_TRAITS: readonly Network["trait"][] = ["cookies", "redirect"];
 
 /** An adapter's command line, or a server that is already running. */
 export type Target = AdapterCommand | { readonly url: string; readonly token: string };
@@ -29,6 +35,8 @@ export interface Rig<S extends Stage> {
   readonly adapter: Adapter | undefined;
   /** The server, whichever side it is on. Networks go in front of it. */
   readonly upstream: URL;
+  /** Why nothing can be learnt about this role on a network, if that is so. */
+  pointless(network: Network): string | undefined;
   /** Gets ready to go through a network, and gives the maker of its stages. */
   enter(entrance: Entrance, defer: Defer): Promise<(stage: Stage) => S>;
 }
@@ -42,9 +50,10 @@ export async function rigClient(target: Target, patienceMs: number, defer: Defer
   defer(() => server.close());
   return {
     subject,
-    checks: clientChecks,
+    checks: CHECKS.client,
     adapter,
     upstream: await server.listen(),
+    pointless: () => undefined,
     enter: async (entrance) => (stage) => ({ ...stage, adapter, server, entrance }),
   };
 }
@@ -55,9 +64,12 @@ export async function rigServer(target: Target, patienceMs: number, defer: Defer
     : serve(target, patienceMs, defer));
   return {
     subject,
-    checks: serverChecks,
+    checks: CHECKS.server,
     adapter,
     upstream: new URL(url),
+    pointless: ({ name, failure, trait }) =>
+      (failure && `no connection is possible on ${name}, so it tests only clients`) ??
+      (CLIENT_TRAITS.includes(trait) ? `${name} redirects, which tests only clients` : undefined),
     async enter({ url, ca, proxy }, deferHere) {
       const tunnel = proxy ? await openTunnel(new URL(proxy), new URL(url), ca) : undefined;
       deferHere(() => tunnel?.close());

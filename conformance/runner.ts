@@ -90,9 +90,8 @@ class Run {
     const { only, networks } = this.#options;
     this.subject = rig.subject;
     for (const [index, network] of networks.entries()) {
-      const checks = rig.checks.filter(
-        ({ id, everywhere }) => (everywhere || network.name === "direct") && (only?.includes(id) ?? true),
-      );
+      const wanted = rig.checks.filter(({ id }) => only?.includes(id) ?? true);
+      const checks = wanted.filter((check) => runsOn(check, network));
       const before = this.checks.length;
       this.networks.push({ name: network.name, faults: 0, traffic: [] });
       const skip = (outcome: Outcome) => {
@@ -100,8 +99,9 @@ class Run {
           this.#record(check, network, outcome, new Tally(), 0);
         }
       };
-      if (performance.now() > this.#deadline) {
-        skip(OUT_OF_TIME);
+      const pointless = rig.pointless(network);
+      if (pointless || performance.now() > this.#deadline) {
+        skip(pointless ? { status: "not applicable", reason: pointless } : OUT_OF_TIME);
         continue;
       }
       await scoped((defer) => this.#onNetwork(rig, network, index, checks, defer)).catch((error: unknown) => {
@@ -172,11 +172,17 @@ class Run {
   }
 
   /** Why a check is not run, if it is not. */
-  #excuse<S extends Stage>(rig: Rig<S>, { id, needs = {} }: Check<S>, stage: S): Outcome | undefined {
+  #excuse<S extends Stage>(
+    rig: Rig<S>,
+    { id, impassable, needs = {} }: Check<S>,
+    stage: S,
+  ): Outcome | undefined {
     const missing = needs.exchanges?.find((name) => !stage.exchanges.includes(name));
     const lacks = needs.carriers?.every((name) => !stage.carriers.includes(name));
     const reason =
-      (stage.carriers.length === 0 && `none of the subject's carriers works on ${stage.network}`) ||
+      (stage.carriers.length === 0 &&
+        !impassable &&
+        `none of the subject's carriers works on ${stage.network}`) ||
       (missing && `the subject does not declare the ${missing} exchange`) ||
       (lacks && `the subject does not declare ${needs.carriers?.join(" or ")}`);
     if (reason) {
@@ -255,6 +261,11 @@ class Run {
     this.checks.push(result);
     this.#options.onResult?.(result);
   }
+}
+
+/** On an impassable network, the checks for every network are still listed, as not applicable. */
+function runsOn<S>({ everywhere, impassable }: Check<S>, { name, failure }: Network): boolean {
+  return impassable ? failure !== undefined : everywhere || name === "direct";
 }
 
 /** Each network gets schedules of its own, the same whichever other networks are in the run. */

@@ -12,6 +12,8 @@ interface Entry {
   readonly kind: TranscriptLine["kind"];
   /** Whether it only acknowledges or pings. */
   readonly quiet?: boolean;
+  /** Whether it is a note, or has a frame that travels for the first time. */
+  readonly news: boolean;
   describe(): string;
 }
 
@@ -28,24 +30,24 @@ export class Transcript {
   #dropped = false;
 
   note(kind: "command" | "report" | "fault", text: string): void {
-    this.#add({ kind, describe: () => text });
+    this.#add({ kind, news: true, describe: () => text });
   }
 
   batch(kind: "sent" | "received", batch: Batch, json: boolean): void {
     const { frames, cancels, credits, blocked, close } = batch;
+    const news = frames.some(({ sequence }) => !this.#frames[kind].has(sequence));
     for (const frame of frames) {
       this.#frames[kind].set(frame.sequence, frame);
     }
     const other = this.#frames[kind === "sent" ? "received" : "sent"];
     const direction: Direction = { frames: this.#frames[kind], other, json };
     const quiet = !close && frames.length + cancels.length + credits.length + blocked.length === 0;
-    // Of the quiet batches since the last news, only the latest in each direction is kept.
-    const news = this.#entries.findLastIndex((entry) => !entry.quiet);
-    const earlier = this.#entries.findLastIndex((entry) => entry.kind === kind);
-    if (quiet && earlier > news) {
+    // Of the quiet batches since the last new frame or note, only the latest in each direction is kept.
+    const earlier = quiet ? this.#entries.findLastIndex((entry) => entry.quiet && entry.kind === kind) : -1;
+    if (earlier >= 0 && !this.#entries.slice(earlier).some(({ news }) => news)) {
       this.#entries.splice(earlier, 1);
     }
-    this.#add({ kind, quiet, describe: () => describeBatch(batch, direction) });
+    this.#add({ kind, quiet, news, describe: () => describeBatch(batch, direction) });
   }
 
   /** Fixes the events so far, and gives the function that decodes them. */

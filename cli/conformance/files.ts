@@ -22,18 +22,29 @@ export function readInput<T>(path: string, parse: (text: string) => T, refuse: R
 }
 
 /** Makes sure that the reports can be written, and overwrite no input, before a run is spent on them. */
-export function prepareOutputs({ json, junit, html, baseline, replay }: Flags, refuse: Refuse): void {
+export function prepareOutputs(
+  { json, junit, html, baseline, replay, schedules }: Flags,
+  refuse: Refuse,
+): void {
+  const attempt = (path: string, write: () => void) => {
+    try {
+      write();
+    } catch (error) {
+      refuse(`cannot write ${path}: ${messageOf(error)}`);
+    }
+  };
   const outputs = [json, junit, html].filter((path) => typeof path === "string");
-  const all = [...outputs, baseline, replay].flatMap((path) => (path === undefined ? [] : resolve(path)));
+  const all = [...outputs, ...inputs].flatMap((path) => (path === undefined ? [] : resolve(path)));
   for (const path of outputs) {
     if (all.filter((other) => other === resolve(path)).length > 1) {
       refuse(`${path} is named twice. Give each report a file of its own`);
     }
-    try {
+    attempt(path, () => {
       mkdirSync(dirname(path), { recursive: true });
       closeSync(openSync(path, "a"));
-    } catch (error) {
-      refuse(`cannot write ${path}: ${messageOf(error)}`);
-    }
+    });
+  }
+  if (schedules !== undefined) {
+    attempt(schedules, () => mkdirSync(schedules, { recursive: true }));
   }
 }

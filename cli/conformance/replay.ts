@@ -21,7 +21,7 @@ export function withReplay(
     ...(basename(script) === "towline" ? [script] : ["node", script]),
     ...["conformance", role],
     ...(schedule
-      ? ["--replay", saveSchedule({ role, check: id, network, seed, schedule })]
+      ? ["--replay", saveSchedule({ role, check: id, network, seed, schedule }, flags.schedules)]
       : ["--only", id, "--network", network, "--seed", `${seed}`]),
     ...(flags.socket ? ["--socket"] : []),
     ...(flags.effort && !schedule ? ["--effort", `${flags.effort}`] : []),

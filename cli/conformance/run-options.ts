@@ -20,6 +20,7 @@ export interface Flags {
   readonly effort?: number;
   readonly timeout?: number;
   readonly replay?: string;
+  readonly schedules?: string;
   readonly budget?: number;
   readonly baseline?: string;
   readonly socket?: boolean;

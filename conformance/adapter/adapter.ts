@@ -109,7 +109,7 @@ export class Adapter {
   }
 
   /** Sends a command and gives its answer, which may hold an error. */
-  attempt(verb: Verb): Promise<Done> {
+  attempt(verb: Verb, patienceMs = this.#patienceMs): Promise<Done> {
     const id = ++this.#commands;
     this.#done = undefined;
     this.#lines = 0;
@@ -121,7 +121,7 @@ export class Adapter {
       this.transcript?.note("command", line);
     }
     this.#input.write(`${line}\n`);
-    return this.#await(`did not answer the command "${verb.case}"`, () => this.#done);
+    return this.#await(`did not answer the command "${verb.case}"`, () => this.#done, patienceMs);
   }
 
   /** Sends a command that has to succeed. */
@@ -147,9 +147,9 @@ export class Adapter {
     this.#forgetProcess();
   }
 
-  async #await<T>(complaint: string, probe: () => T | undefined): Promise<T> {
-    const hang = `hangs: it ${complaint} in ${this.#patienceMs / 1000} s`;
-    const timer = setTimeout(() => this.#fail(hang), this.#patienceMs);
+  async #await<T>(complaint: string, probe: () => T | undefined, patienceMs = this.#patienceMs): Promise<T> {
+    const hang = `hangs: it ${complaint} in ${patienceMs / 1000} s`;
+    const timer = setTimeout(() => this.#fail(hang), patienceMs);
     if (!this.failure && !probe()) {
       await new Promise<void>((resolve) => {
         this.#wake = resolve;

@@ -10,6 +10,8 @@ export interface Check<S> {
   readonly rules: readonly string[];
   /** Whether it runs on every network. Otherwise it needs its very bytes to arrive, and runs on `direct`. */
   readonly everywhere?: boolean;
+  /** Whether it runs instead on the networks where no connection is possible. */
+  readonly impassable?: boolean;
   /** It is not applicable without these. */
   readonly needs?: {
     readonly exchanges?: readonly string[];

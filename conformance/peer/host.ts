@@ -156,7 +156,10 @@ export class Host {
       return;
     }
     if (attachment && batch.ping > 0) {
-      attachment.mailbox.put(batchOf({ pong: batch.ping, sent: this.session.sent }));
+      const pong = batchOf({ pong: batch.ping, sent: this.session.sent });
+      attachment.mailbox.put(pong);
+      // The session records the ping below, and the transcript should show the pong after it.
+      queueMicrotask(() => this.options.watch.transcript.batch("sent", pong, false));
     }
     if (batch.choice > this.#choice) {
       // An `Append` may overtake its attachment. The choice then takes effect when that arrives (CAR-7).

@@ -1,7 +1,6 @@
 import type { Check } from "../checks/check.js";
-import { clientChecks } from "../checks/client-checks.js";
-import { serverChecks } from "../checks/server-checks.js";
 import type { Role } from "../peer/wire.js";
+import { CHECKS } from "../rigs.js";
 
 export const ROLES: readonly Role[] = ["client", "server"];
 
@@ -11,32 +10,28 @@ export interface ListedCheck {
   readonly role: Role;
   readonly summary: string;
   readonly rules: readonly string[];
-  /** Whether it runs on every network, or only on `direct`. */
-  readonly everywhere: boolean;
+  /** `passable` networks are those on which some carrier works. */
+  readonly networks: "direct" | "passable" | "impassable";
   readonly needs: NonNullable<Check<unknown>["needs"]>;
 }
 
 export function listChecks(role: Role): ListedCheck[] {
-  return (role === "client" ? clientChecks : serverChecks).map(
-    ({ id, summary, rules, everywhere = false, needs = {} }) => ({
-      id,
-      role,
-      summary,
-      rules,
-      everywhere,
-      needs,
-    }),
-  );
+  return CHECKS[role].map(({ id, summary, rules, everywhere, impassable, needs = {} }) => {
+    const networks = impassable ? "impassable" : everywhere ? "passable" : "direct";
+    return { id, role, summary, rules, networks, needs };
+  });
 }
 
+const WHERE = { direct: "direct", passable: "every network", impassable: "networks with no connection" };
+
 export function formatList(checks: readonly ListedCheck[]): string {
-  const entries = checks.map(({ id, role, summary, rules, everywhere, needs }) => {
+  const entries = checks.map(({ id, role, summary, rules, networks, needs }) => {
     const wants = [
       ...(needs.exchanges ?? []),
       ...(needs.carriers ? [needs.carriers.join(" or ")] : []),
       ...(needs.adapter ? ["an adapter"] : []),
     ];
-    const terms = `${everywhere ? "every network" : "direct"}${wants.length > 0 ? `; needs ${wants.join(", ")}` : ""}`;
+    const terms = `${WHERE[networks]}${wants.length > 0 ? `; needs ${wants.join(", ")}` : ""}`;
     return `${role} ${id} (${terms})\n  ${summary}\n  ${rules.join(" ")}\n`;
   });
   return entries.join("\n");

@@ -15,7 +15,9 @@ test("a rule is read whole, and no further", () => {
 test("every rule that the suite names is in the specification", () => {
   const named = ["checks", "oracle", "peer"].flatMap((name) => {
     const folder = fileURLToPath(new URL(`../${name}`, import.meta.url));
-    const sources = readdirSync(folder).map((file) => readFileSync(join(folder, file), "utf8"));
+    const sources = readdirSync(folder, { recursive: true })
+      .filter((file) => file.endsWith(".ts"))
+      .map((file) => readFileSync(join(folder, file), "utf8"));
     return sources.join("").match(/(?<=")[A-Z]{3}-\d+(?=")/g) ?? [];
   });
   expect(named.length).toBeGreaterThan(100);

@@ -14,9 +14,9 @@ export interface Saved {
   readonly schedule: Schedule;
 }
 
-/** Writes a schedule to a new temporary folder, and gives the file's path. */
-export function saveSchedule(saved: Saved): string {
-  const path = join(mkdtempSync(join(tmpdir(), "towline-")), `${saved.role}-${saved.check}.json`);
+/** Writes a schedule, by default to a new temporary folder, and gives the file's path. */
+export function saveSchedule(saved: Saved, folder = mkdtempSync(join(tmpdir(), "towline-"))): string {
+  const path = join(folder, `${saved.role}-${saved.check}-${saved.network}-${saved.seed}.json`);
   writeFileSync(path, `${JSON.stringify(saved, undefined, 2)}\n`);
   return path;
 }

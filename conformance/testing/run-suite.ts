@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -12,6 +12,10 @@ export interface Finished {
 }
 
 const ROOT = dirname(createRequire(import.meta.url).resolve("towline/package.json"));
+
+export function inRepository(path: string): string {
+  return join(ROOT, path);
+}
 
 /** The path of a compiled file. Subjects are child processes, so these tests need `npm run build` first. */
 export function built(path: string): string {
@@ -52,6 +56,10 @@ export function runSuite(
   return inFolder(async (folder) => {
     const path = join(folder, "report.json");
     const finished = await runCommand(["--json", path, ...args], env);
-    return { ...finished, report: JSON.parse(readFileSync(path, "utf8")) as Report };
+    const json = existsSync(path) && readFileSync(path, "utf8");
+    if (!json) {
+      throw new Error(`the run ended with status ${finished.status} and no report: ${finished.stderr}`);
+    }
+    return { ...finished, report: JSON.parse(json) as Report };
   });
 }
