@@ -4,7 +4,17 @@ import { Code } from "../../../../gen/towline/v1/status_pb.js";
 import { ToolRequestSchema, ToolResponseSchema } from "../../../../gen/towline/v1/tool_pb.js";
 import type { TaskOptions, Tool } from "../../../../reference-impl/client/index.js";
 import { Task } from "../../../../reference-impl/exchanges/task/editor.js";
-import { always, around, defect, mistaking, onClient, reading, sending, type Wrapping } from "./wrapping.js";
+import {
+  always,
+  around,
+  defect,
+  hearing,
+  mistaking,
+  onClient,
+  reading,
+  sending,
+  type Wrapping,
+} from "./wrapping.js";
 
 function tasking(change: (options: TaskOptions) => TaskOptions): Wrapping {
   return onClient((client) =>
@@ -41,6 +51,15 @@ export const exchangeDefects = [
   ),
   defect(["ignores-task-failures", "TSK-3", "tasks"], "Reports a task as done after UNAVAILABLE", () =>
     mistaking(Code.UNAVAILABLE, Code.OK),
+  ),
+  defect(
+    ["ignores-order", "TSK-3", "tasks"],
+    "Delivers a batch's frames in the order in which they stand",
+    () =>
+      hearing(({ frames }) => {
+        const places = frames.map(({ sequence }) => sequence).sort((a, b) => a - b);
+        for (const frame of frames) frame.sequence = places.shift() ?? 0;
+      }),
   ),
   defect(["retries-tools", "TOL-1", "tool-results"], "Runs a tool again when it fails", () =>
     tasking(({ tools }) => ({ tools: tools?.map(retried) })),
