@@ -1,5 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { constants } from "node:os";
+import { TowlineError } from "../session/errors.js";
 
 /** How long a command has to end by itself once it has been asked to. */
 const GRACE_MS = 1000;
@@ -25,6 +26,11 @@ export function runCommand(command: string, { cwd, env, signal }: CommandOptions
   signal.throwIfAborted();
   const windows = process.platform === "win32";
   const child = spawn(command, { shell: true, cwd, env, detached: !windows, windowsHide: true });
+  // With no file descriptor left, Node makes no streams, and raises an error that would end this process.
+  if (!child.stdin) {
+    child.on("error", () => {});
+    throw new TowlineError("resource_exhausted", "the command cannot start: too many files are open");
+  }
   let timer: NodeJS.Timeout | undefined;
   const kill = (name: NodeJS.Signals): void => {
     if (child.pid === undefined) return;
