@@ -263,3 +263,20 @@ test.each([
   expect((await result)?.text).toBe("1 two three");
   expect([...mirrored]).toEqual(["one two three", "1 two three"]);
 });
+
+test("a buffer that is disposed of while its request waits for a session causes no unhandled rejection", async () => {
+  let accepting = true;
+  const authenticate = () => (accepting ? "ada" : undefined);
+  const { client, states } = await pair({ authenticate }, { carriers: ["poll"], onError() {} });
+  accepting = false;
+  const document = client.open(new TextBuffer("b"));
+  await states.until(({ status }) => status === "disconnected");
+  document.close();
+  accepting = true;
+  const buffer = new TextBuffer("a");
+  const waiting = client.open(buffer).complete(0);
+  buffer.getText = () => {
+    throw new Error("disposed");
+  };
+  await expect(waiting).rejects.toThrow("disposed");
+});

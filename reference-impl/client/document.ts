@@ -92,12 +92,13 @@ export class SyncedDocument implements EditorDocument {
       this.#ask(completion, connection.session, range);
     } else {
       const text = this.#buffer.getText();
-      connection.ready().then(
+      connection
+        .ready()
         // The offset means nothing in any other text.
-        (session) =>
+        .then((session) =>
           this.#buffer.getText() === text ? this.#ask(completion, session, range) : completion.giveUp(),
-        (error: unknown) => completion.fail(error),
-      );
+        )
+        .catch((error: unknown) => completion.fail(error));
     }
     return completion.result;
   }
