@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { baseUrl, type ConnectOptions } from "../reference-impl/client/connect.js";
 import { NETWORK_CARRIERS, type NetworkCarrier } from "../reference-impl/client/http-dialer.js";
 import { messageOf } from "../reference-impl/session/errors.js";
@@ -12,18 +12,19 @@ export interface ClientFlags {
   readonly carrier?: NetworkCarrier;
 }
 
-function parseUrl(text: string): URL {
+/** Commander's own message for a bad argument would quote it, with any password in it. */
+function parseUrl(command: Command, text: string): URL {
   try {
     return baseUrl(text);
   } catch (error) {
-    throw new InvalidArgumentError(messageOf(error));
+    return command.error(`error: ${messageOf(error)}`);
   }
 }
 
 /** Gives a command the server's URL as its first argument, and the flags in `ClientFlags`. */
 export function clientCommand(command: Command): Command {
   return command
-    .argument("<url>", "the server's base URL", parseUrl)
+    .argument("<url>", "the server's base URL", (text) => parseUrl(command, text))
     .option("--ca <file>", "also trust the root certificates in this file, as PEM or DER", repeatable)
     .addOption(new Option("--carrier <name>", "use only this carrier").choices(NETWORK_CARRIERS));
 }

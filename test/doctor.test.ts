@@ -75,3 +75,10 @@ test("the command's JSON says which carrier works", async () => {
   const { status, stdout } = await towline(["doctor", url, "--json"], { env: { TOWLINE_TOKEN: token } }).done;
   expect([status, JSON.parse(stdout)]).toMatchObject([0, { ok: true, carrier: "duplex" }]);
 });
+
+test("a password in the server's URL is refused without being printed", async () => {
+  const { status, stdout, stderr } = await towline(["doctor", "http://ada:hunter2@127.0.0.1:1"]).done;
+  expect([status, stdout]).toEqual([2, ""]);
+  expect(stderr).toContain("must not hold credentials");
+  expect(stderr).not.toContain("hunter2");
+});
