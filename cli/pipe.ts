@@ -20,6 +20,8 @@ async function run(url: URL, name: string, flags: ClientFlags): Promise<void> {
   const interrupt = (signal: NodeJS.Signals): void => {
     process.exitCode = 128 + constants.signals[signal];
     stop.abort();
+    // Output that nobody reads would keep the process alive.
+    void client.close().then(() => process.exit());
   };
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.once(signal, interrupt);
   process.stdout.on("error", (error: NodeJS.ErrnoException) =>

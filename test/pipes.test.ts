@@ -137,3 +137,18 @@ test("a server that dies is a failure, never a clean end", async () => {
   expect([status, stderr]).toEqual([1, "towline: the server holds no such session\n"]);
   again.child.kill();
 });
+
+test("a signal stops the client even if nobody reads its output", async () => {
+  const witness = createServer();
+  onTestFinished(() => witness.close());
+  await once(witness.listen(0, "127.0.0.1"), "listening");
+  // More than the server holds for one pipe, so the write ends only once the client has taken some.
+  const script = `process.stdout.write(Buffer.alloc(640_000), () => require("net").connect(${witness.address().port}, "127.0.0.1"))`;
+  const written = once(witness, "connection");
+  const { child } = await pipe(`${node} -e '${script}'`);
+  child.stdout.pause();
+  onTestFinished(() => child.stdout.resume());
+  (await written)[0].resume();
+  child.kill("SIGTERM");
+  expect((await once(child, "exit"))[0]).toBe(143);
+});
