@@ -91,6 +91,7 @@ export class HttpDialer implements Dialer {
         maxTries: OPEN_TRIES,
         timeoutMs: OPEN_TIMEOUT_MS,
         signal,
+        held: () => this.#service.credentials.asking,
         silent: () => this.dropIdleConnections(),
       },
     );

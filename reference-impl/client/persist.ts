@@ -24,6 +24,8 @@ export interface Persistence {
   readonly signal?: AbortSignal;
   /** Called before a try that follows a silent one. */
   readonly silent?: () => void;
+  /** Whether the tries under way have yet to leave. For as long as that is so, silence means nothing. */
+  readonly held?: () => boolean;
 }
 
 export type Try<T> = (succeed: (value: T) => void, fail: (error: TowlineError) => void) => HttpCall;
@@ -31,7 +33,7 @@ export type Try<T> = (succeed: (value: T) => void, fail: (error: TowlineError) =
 /** Makes a call that is safe to repeat until it succeeds, fails for good, or has had all its tries or its time. */
 export function persist<T>(
   call: Try<T>,
-  { what, maxTries, timeoutMs, signal, silent }: Persistence,
+  { what, maxTries, timeoutMs, signal, silent, held }: Persistence,
 ): Promise<T> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
@@ -64,6 +66,12 @@ export function persist<T>(
       else giveUp(error);
     };
     const start = (): void => {
+      if (calls.size > 0 && held?.()) {
+        clearTimeout(deadline);
+        deadline = setTimeout(expire, timeoutMs);
+        next = setTimeout(start, PATIENCE_MS);
+        return;
+      }
       if (calls.size > 0) silent?.();
       const open = call(succeed, (error) => {
         calls.delete(open);
@@ -72,10 +80,9 @@ export function persist<T>(
       calls.add(open);
       if (++tries < maxTries) next = setTimeout(start, PATIENCE_MS);
     };
-    const deadline = setTimeout(
-      () => giveUp(new TowlineError("no_answer", `${what} got no answer in ${timeoutMs / 1000} s`)),
-      timeoutMs,
-    );
+    const expire = (): void =>
+      giveUp(new TowlineError("no_answer", `${what} got no answer in ${timeoutMs / 1000} s`));
+    let deadline = setTimeout(expire, timeoutMs);
     signal?.addEventListener("abort", aborted);
     start();
   });

@@ -12,6 +12,8 @@ export interface Ticket {
 
 /** Keeps the current token, and asks for another once when the server refuses it (SEC-5). */
 export class Credentials {
+  /** Whether the provider is at work, which may take as long as a user does to sign in. */
+  asking = false;
   readonly #source: TokenSource | undefined;
   #ticket: Ticket | undefined;
   #refresh = false;
@@ -42,12 +44,15 @@ export class Credentials {
     // Lets `current` store the ticket before a failure can clear it.
     await undefined;
     let token: string | undefined;
+    this.asking = true;
     try {
       token =
         typeof this.#source === "function" ? await this.#source({ refresh: this.#refresh }) : this.#source;
     } catch (cause) {
       this.#ticket = undefined;
       throw new TowlineError("unavailable", `the token provider failed: ${messageOf(cause)}`, { cause });
+    } finally {
+      this.asking = false;
     }
     token = token?.trim();
     if (token && /[^\x20-\x7e]/.test(token)) {

@@ -42,14 +42,14 @@ export interface UnaryListener<D extends DescMessage> {
 /** The server as the client's carriers call it. */
 export class Service {
   readonly transport: HttpTransport;
+  readonly credentials: Credentials;
   readonly #base: URL;
-  readonly #credentials: Credentials;
   readonly #headers: Readonly<Record<string, string>>;
 
   constructor({ url, transport, token, headers = {} }: ServiceOptions) {
     this.transport = transport;
     this.#base = url;
-    this.#credentials = new Credentials(token);
+    this.credentials = new Credentials(token);
     this.#headers = Object.fromEntries(
       Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]),
     );
@@ -94,7 +94,7 @@ export class Service {
     if (!requestType.startsWith("application/grpc")) headers["connect-protocol-version"] = "1";
     const { transport } = this;
     return new Call(
-      { transport, credentials: this.#credentials, method, request: { url, headers, body }, replyTypes },
+      { transport, credentials: this.credentials, method, request: { url, headers, body }, replyTypes },
       listener,
     );
   }
