@@ -4,7 +4,8 @@ import { connect as connectTcp, createServer } from "node:net";
 import { Duplex } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { connect, TextBuffer } from "../reference-impl/client/index.js";
-import { CARRIERS, pair, startClient, startServer } from "./pair.js";
+import { diagnose } from "../reference-impl/doctor/index.js";
+import { CARRIERS, pair, startClient, startServer, TOKEN } from "./pair.js";
 
 const TEXT = "line 😀\r\n".repeat(20_000);
 const agent = { complete: ({ document }) => document.text };
@@ -108,4 +109,11 @@ test.each(CARRIERS)("%s runs without TLS on a stream from the host that is no so
     return Duplex.from({ readable: socket, writable: socket });
   };
   await expectEcho((await startClient(url, { dial, carriers: [carrier] })).client);
+});
+
+test("the doctor leaves the server's name to the host's dial", async () => {
+  const { url } = await startServer(agent);
+  const options = { token: TOKEN, dial: async () => reach(url), carriers: ["duplex"] };
+  const { ok, checks } = await diagnose("http://localhost", options);
+  expect([ok, checks.find(({ id }) => id === "dns").status]).toEqual([true, "skip"]);
 });

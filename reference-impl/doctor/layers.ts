@@ -24,7 +24,8 @@ function routeCheck({ route: { proxy, reason } }: Connector): Check {
   });
 }
 
-async function dnsCheck({ route: { proxy }, target }: Connector): Promise<Check> {
+async function dnsCheck({ route: { proxy }, target, hosted }: Connector): Promise<Check> {
+  if (hosted) return skip("dns", `the host's dial resolves ${target.host}`);
   const { host } = proxy ?? target;
   const rest = proxy ? `; the proxy resolves ${target.host}` : "";
   if (isIP(host)) return pass("dns", `${host} needs no look-up${rest}`);
