@@ -22,10 +22,8 @@ export function readInput<T>(path: string, parse: (text: string) => T, refuse: R
 }
 
 /** Makes sure that the reports can be written, and overwrite no input, before a run is spent on them. */
-export function prepareOutputs(
-  { json, junit, html, baseline, replay, schedules }: Flags,
-  refuse: Refuse,
-): void {
+export function prepareOutputs(flags: Flags, refuse: Refuse, inputs = [flags.baseline, flags.replay]): void {
+  const { json, junit, html, schedules } = flags;
   const attempt = (path: string, write: () => void) => {
     try {
       write();
