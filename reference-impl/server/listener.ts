@@ -32,13 +32,12 @@ export interface Listener {
 
 /** Longer than a client's heartbeat and than the usual proxy's idle limit, so that it is never we who close first. */
 const KEEP_ALIVE_MS = 75_000;
-/** An HTTP/2 connection has no time-out of its own. */
+/** An HTTP/2 connection has no time-out, and the one that it can be given keeps it in memory after it closes. */
 const IDLE_MS = 5 * 60_000;
 const FIRST_BYTES_TIMEOUT_MS = 10_000;
 const HTTP2_OPTIONS = { settings: { initialWindowSize: HTTP2_WINDOW_BYTES, maxConcurrentStreams: 1000 } };
 
-function setUp(session: ServerHttp2Session): void {
-  session.setTimeout(IDLE_MS, () => session.destroy());
+function widenWindow(session: ServerHttp2Session): void {
   session.setLocalWindowSize(HTTP2_WINDOW_BYTES);
 }
 
@@ -57,7 +56,7 @@ function secureOptions({ cert, key }: TlsOptions): SecureContextOptions {
 
 function secureServer(handler: RequestHandler, tls: TlsOptions): Server {
   const options = { ...HTTP2_OPTIONS, ...secureOptions(tls), allowHTTP1: true, noDelay: true };
-  const server = createSecureServer(options, handler).on("session", setUp);
+  const server = createSecureServer(options, handler).on("session", widenWindow);
   return Object.assign(server, { keepAliveTimeout: KEEP_ALIVE_MS });
 }
 
@@ -66,7 +65,7 @@ function secureServer(handler: RequestHandler, tls: TlsOptions): Server {
  * do this hide the socket from node:http2, which then has to pass every byte through JavaScript.
  */
 function plainServer(handler: RequestHandler): Server {
-  const http2 = createHttp2Server(HTTP2_OPTIONS, handler).on("session", setUp);
+  const http2 = createHttp2Server(HTTP2_OPTIONS, handler).on("session", widenWindow);
   const http1 = createHttp1Server({ keepAliveTimeout: KEEP_ALIVE_MS }, handler);
   const [serveHttp1] = http1.listeners("connection") as [(socket: Socket) => void];
   return http1.removeAllListeners("connection").on("connection", (socket: Socket) => {
@@ -88,24 +87,35 @@ function plainServer(handler: RequestHandler): Server {
   });
 }
 
+/** Ends the connections that have moved no byte since the last call, and notes how many the others have. */
+function dropIdle(sockets: Map<Socket, number>): void {
+  for (const [socket, before] of sockets) {
+    const moved = socket.bytesRead + socket.bytesWritten;
+    if (moved === before) socket.destroy();
+    else sockets.set(socket, moved);
+  }
+}
+
 /** Serves every carrier on one port. */
 export async function listen(handler: RequestHandler, options: ListenOptions): Promise<Listener> {
   const { host = "127.0.0.1", port = 0, tls } = options;
   const server = tls ? secureServer(handler, tls) : plainServer(handler);
-  const sockets = new Set<Socket>();
+  const sockets = new Map<Socket, number>();
   server.on("connection", (socket: Socket) => {
-    sockets.add(socket);
+    sockets.set(socket, -1);
     socket.on("close", () => sockets.delete(socket));
   });
   await once(server.listen(port, host), "listening");
+  const sweeper = setInterval(dropIdle, IDLE_MS, sockets).unref();
   return {
     url: `${tls ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     setTls(renewed) {
       if (server instanceof TlsServer) server.setSecureContext(secureOptions(renewed));
     },
     async close() {
+      clearInterval(sweeper);
       const closed = new Promise((resolve) => server.close(resolve));
-      for (const socket of sockets) socket.destroy();
+      for (const socket of sockets.keys()) socket.destroy();
       await closed;
     },
   };
