@@ -240,7 +240,8 @@ export class Link extends Driver {
     const harmless = proven && !silent && this.#progress.stalledSince === Infinity;
     if (harmless && now - attempt.startedAt > USEFUL_LIFE_MS) attempt.standing.progressed();
     this.#drop(attempt);
-    attempt.standing.failed({ error, answered, proven, silent }, now);
+    const frames = this.session.acked + this.session.received;
+    attempt.standing.failed({ error, answered, proven, silent, frames }, now);
     this.#select(now);
     const hopeless =
       !this.#everAnswered && this.#standings.every(({ error }) => error && LASTING.has(error.code));

@@ -17,6 +17,8 @@ export interface Failure {
   readonly answered: boolean;
   readonly proven: boolean;
   readonly silent: boolean;
+  /** How many frames the session has got through so far, on any carrier. */
+  readonly frames: number;
 }
 
 /** One carrier's record in a session, and what follows from it: its rank, and when to try it again (CAR-16). */
@@ -30,6 +32,9 @@ export class Standing {
   readonly #timers: Timers;
   /** Failures since the session last made progress on it. */
   #failures = 0;
+  /** The same, less those that were cuts on a path where another carrier has since made progress. */
+  #setbacks = 0;
+  #frames = 0;
   #silences = 0;
   #startedAt = -Infinity;
   #failedAt = -Infinity;
@@ -62,11 +67,11 @@ export class Standing {
   /** When to try it again: soon if nothing works, and at leisure if it would only be a move up. */
   retryAt(upgrade: boolean): number {
     const { pingTimeoutMs } = this.#timers;
-    const doubled = 2 ** Math.max(this.#failures - 1, 0);
+    const failures = upgrade ? this.#failures : Math.min(this.#failures, this.#setbacks);
+    const doubled = 2 ** Math.max(failures - 1, 0);
     let waitMs = 0;
     if (upgrade && this.error) waitMs = Math.min(2 * pingTimeoutMs * doubled, MAX_UPGRADE_WAIT_MS);
-    else if (this.#failures > (this.#answered ? 1 : 0))
-      waitMs = Math.min(FIRST_RETRY_MS * doubled, pingTimeoutMs);
+    else if (failures > (this.#answered ? 1 : 0)) waitMs = Math.min(FIRST_RETRY_MS * doubled, pingTimeoutMs);
     const askedMs = Math.min(this.error?.retryAfterMs ?? 0, this.#timers.resumeWindowMs / 4);
     return Math.max(this.#failedAt + Math.max(waitMs * this.#jitter, askedMs), this.#startedAt + MIN_GAP_MS);
   }
@@ -84,9 +89,11 @@ export class Standing {
     this.#silences = 0;
   }
 
-  failed({ error, answered, proven, silent }: Failure, now: number): void {
+  failed({ error, answered, proven, silent, frames }: Failure, now: number): void {
     this.error = error;
     this.#failures++;
+    this.#setbacks = answered && frames > this.#frames ? 1 : this.#setbacks + 1;
+    this.#frames = frames;
     this.#failedAt = now;
     this.#answered = answered;
     this.#jitter = 0.75 + Math.random() / 2;
