@@ -280,3 +280,15 @@ test("a buffer that is disposed of while its request waits for a session causes 
   };
   await expect(waiting).rejects.toThrow("disposed");
 });
+
+test("what isSignificant throws goes to onError, and not into the editor's edit", async () => {
+  const errors = [];
+  const { client } = await pair({ complete: () => "a" }, { onError: ({ message }) => errors.push(message) });
+  const buffer = new TextBuffer("a");
+  const isSignificant = () => {
+    throw new Error("oops");
+  };
+  const running = client.open(buffer, { isSignificant }).complete(0);
+  buffer.replace(0, 0, "x");
+  expect([await running, errors]).toEqual([undefined, ["oops"]]);
+});

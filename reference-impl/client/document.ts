@@ -136,7 +136,8 @@ export class SyncedDocument implements EditorDocument {
     if (this.#opening?.ahead) return;
     this.#opening?.change(edits);
     const { isSignificant = deletesMoreThanThree } = this.#options;
-    if (this.#completion?.settled === false && isSignificant(edits)) this.#completion.giveUp();
+    if (this.#completion?.settled === false)
+      guarded(() => isSignificant(edits) && this.#completion?.giveUp(), this.#host.onError);
   }
 
   #pushed(opening: Opening, body: Pushed): unknown {
