@@ -176,3 +176,9 @@ test.each([
 ])("connect(%s, %j) says what is wrong", async (url, options, message) => {
   await expect(connect(url, options)).rejects.toThrow(message);
 });
+
+test("a limit or timer that is undefined has its usual value", async () => {
+  const unset = { limits: { maxChannels: undefined }, timers: { resendMs: undefined } };
+  const { client } = await pair({ ...unset, complete: () => "a" }, unset);
+  expect((await client.open(new TextBuffer("a")).complete(0)).text).toBe("a");
+});

@@ -57,27 +57,28 @@ const TIMER_FLOORS: Timers = {
   unusedTimeoutMs: 500,
 };
 
-/** The lower of our value and the peer's, where it gave one, and never less than the floor (SES-2). */
+/** The lower of our value, or the usual one, and the peer's, where it gave one, and never less than the floor (SES-2). */
 function lower<K extends string>(
   floors: Record<K, number>,
-  own: Record<K, number>,
+  usual: Record<K, number>,
+  own: Partial<Record<K, number>> | undefined,
   peer: Partial<Record<K, number>> | undefined,
 ): Record<K, number> {
   const result = { ...floors };
   for (const name in floors)
-    result[name] = Math.max(floors[name], Math.min(own[name], peer?.[name] || Infinity));
+    result[name] = Math.max(floors[name], Math.min(own?.[name] ?? usual[name], peer?.[name] || Infinity));
   return result;
 }
 
 export function settleLimits(own: Partial<Limits> | undefined, peer?: Partial<Limits>): Limits {
-  return lower(LIMIT_FLOORS, { ...DEFAULT_LIMITS, ...own }, peer);
+  return lower(LIMIT_FLOORS, DEFAULT_LIMITS, own, peer);
 }
 
 /** The server's timers for a session. Also keeps them in proportion to each other (LIM-6). */
 export function settleTimers(own: Partial<Timers> | undefined, peer?: Partial<Timers>): Timers {
-  const timers = lower(TIMER_FLOORS, { ...DEFAULT_TIMERS, ...own }, peer);
+  const timers = lower(TIMER_FLOORS, DEFAULT_TIMERS, own, peer);
   const third = Math.floor(timers.resumeWindowMs / 3);
-  return lower(TIMER_FLOORS, timers, {
+  return lower(TIMER_FLOORS, DEFAULT_TIMERS, timers, {
     ackDelayMs: timers.resendMs >> 1,
     heartbeatMs: third,
     pollHoldMs: third,
