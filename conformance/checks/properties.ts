@@ -189,7 +189,7 @@ export const serverProperties: readonly Check<ServerStage>[] = [
   }),
   property(server, {
     ...equivalence,
-    rules: [...equivalence.rules, "CAR-11", "DUP-1", "SSE-1"],
+    rules: [...equivalence.rules, "CAR-11", "DUP-1", "SSE-1", "DOC-3"],
     needs: SCRIPTS,
   }),
   property(server, {

@@ -71,6 +71,8 @@ export class Scripts {
   readonly stopped = new Set<string>();
   readonly called: Called[] = [];
   readonly #session: ServerSession;
+  /** This session's runs. Reports about those of earlier ones may still come. */
+  readonly #names = new Set(["hold"]);
 
   constructor(session: ServerSession) {
     const { stage, watch } = session;
@@ -84,6 +86,8 @@ export class Scripts {
   /** Adds a script to the end of a document, and gives the function that requests it at the version then latest. */
   write(document: ServerDocument, actions: readonly Action[]): (options?: RequestOptions) => Run {
     const id = randomUUID().slice(0, 8);
+    const name = `${document.uri}#${id}`;
+    this.#names.add(name);
     const start = document.buffer.text.length;
     document.edit({ start, end: start, text: scriptLine(id, actions) });
     return (options) => {
@@ -95,7 +99,7 @@ export class Scripts {
           chunks.take(response.chunks);
         }
       };
-      return { name: `${document.uri}#${id}`, channel, chunks, plans: [] };
+      return { name, channel, chunks, plans: [] };
     };
   }
 
@@ -104,6 +108,7 @@ export class Scripts {
     const id = randomUUID().slice(0, 8);
     const channel = this.#session.peer.open("task");
     const run: Run = { name: `task#${id}`, channel, chunks: new ChunkStream("TSK-2"), plans: [] };
+    this.#names.add(run.name);
     const names = new Set(actions.flatMap((action) => (action.case === "call" ? action.value : [])));
     const tools = [...names].map((name) => ({ name, inputSchemaJson: '{"type":"object"}' }));
     channel.send(TaskRequestSchema, { prompt: scriptLine(id, actions), tools });
@@ -144,6 +149,9 @@ export class Scripts {
   }
 
   #take(event: AdapterEvent): void {
+    if (!event.value || !("run" in event.value) || !this.#names.has(event.value.run)) {
+      return;
+    }
     if (event.case === "gated") {
       this.gated.push(event.value.run);
     } else if (event.case === "stopped") {

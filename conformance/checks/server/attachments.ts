@@ -51,7 +51,7 @@ const attachments = onCalls(
     expectEqual(
       "CAR-8",
       "the pong on an attachment that is not chosen",
-      (await calls.poll(1, { ping: 6 })).pong,
+      (await calls.ping(1, { ping: 6 })).pong,
       6,
     );
     expectEqual("APP-1", "the ack of frame 1", await calls.append({ ...opening(1), ping: 7 }), 1);
@@ -71,7 +71,7 @@ const attachments = onCalls(
       0,
     );
     await pollFrames(calls, "POL-2", 3, { choice: 2 });
-    const outvoted = await calls.poll(1, { ping: 8, choice: 1 });
+    const outvoted = await calls.ping(1, { ping: 8, choice: 1 });
     expectEqual("CAR-9", "the number of frames down a lower choice", outvoted.frames.length, 0);
     expectEqual("CAR-8", "pong and sent", [outvoted.pong, outvoted.sent > 0], [8, true]);
   },

@@ -66,6 +66,12 @@ export class Calls {
     return (await service.poll({ key: this.opened.key, attachment, batch }, this.call)).batch ?? batchOf({});
   }
 
+  /** A `Poll` with a ping. A busy server may let the hold run out first, and then the next `Poll` takes the answer. */
+  async ping(attachment: number, batch: BatchInit, service = this.service): Promise<Batch> {
+    const first = await this.poll(attachment, batch, service);
+    return first.pong > 0 || first.frames.length > 0 ? first : this.poll(attachment, batch, service);
+  }
+
   /** Repeats a call until it gives a value. If it never does, the server has broken `rule`. */
   async until<T>(rule: string, expected: string, attempt: () => Promise<T | undefined | false>): Promise<T> {
     const deadline = performance.now() + this.stage.patienceMs;

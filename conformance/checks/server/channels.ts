@@ -123,12 +123,12 @@ const grantsCredit = onSession(
     peer.hearsCredit = false;
     const document = new ServerDocument(session, "file:///credit");
     document.report(document.buffer.perform({ do: "edit", text: ["x".repeat(200)] }));
-    await harmless("CRD-2", "a message that passes the limit", () =>
-      watch.until("CRD-3", "credit for a document that is being read", () => peer.unheardCredits > 0),
-    );
-    await watch.until("CRD-5", "credit again, in answer to blocked", () => peer.unheardCredits > 2);
-    peer.hearsCredit = true;
-    await document.probe();
+    await harmless("CRD-2", "a message that passes the limit", async () => {
+      await watch.until("CRD-3", "credit for a document that is being read", () => peer.unheardCredits > 0);
+      await watch.until("CRD-5", "credit again, in answer to blocked", () => peer.unheardCredits > 2);
+      peer.hearsCredit = true;
+      await document.probe();
+    });
   },
 );
 

@@ -1,9 +1,11 @@
 import { CompletionRequestSchema, Priority } from "../../../gen/towline/v1/completion_pb.js";
 import type { ServerStage } from "../../oracle/play.js";
 import { ServerDocument } from "../../oracle/server-document.js";
+import { playServer } from "../../oracle/server-play.js";
 import { type Action, adapterOf, GATE, type Run, Scripts, say } from "../../oracle/server-scripts.js";
 import { type ServerSession, withServer } from "../../oracle/server-session.js";
 import { withSpare } from "../../oracle/server-spare.js";
+import type { Step } from "../../schedules/schedule.js";
 import { expectEqual, HarnessError, Violation } from "../../watch.js";
 import { expectEnd, expectRefusal } from "../barriers.js";
 import { type Check, fixed } from "../check.js";
@@ -12,6 +14,31 @@ import { onSession, SCRIPTS } from "./sessions.js";
 /** More than a server is likely to have workers for one session. */
 const WAITING = 40;
 const [HIGH, LOW] = [0xd83d, 0xde00];
+
+/** Plays one schedule, which is too short to need shrinking. */
+function playing(
+  about: Pick<Check<ServerStage>, "id" | "summary" | "rules">,
+  ...steps: Omit<Step, "document">[]
+) {
+  return fixed<ServerStage>({ ...about, needs: SCRIPTS }, (stage) =>
+    playServer(stage, { steps: steps.map((step) => ({ ...step, document: 0 })) }),
+  );
+}
+
+const oneResult = playing(
+  {
+    id: "one-result",
+    summary: "A result has its request's anchor, and numbered chunks",
+    rules: ["ANC-1", "CMP-11", "CMP-12", "CHN-7"],
+  },
+  { do: "complete", text: ["a", "😀", "\r\n"] },
+  { do: "produce" },
+);
+
+const earlyCancel = playing(
+  { id: "early-cancel", summary: "A request whose cancel has overtaken it never starts", rules: ["CAN-6"] },
+  { do: "complete", twist: "overtaken" },
+);
 
 const unfinished = onSession(
   {
@@ -209,6 +236,8 @@ const priorities = onQueue(
 );
 
 export const completionChecks: readonly Check<ServerStage>[] = [
+  oneResult,
+  earlyCancel,
   unfinished,
   waiting,
   surrogates,

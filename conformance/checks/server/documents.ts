@@ -20,12 +20,6 @@ function accept(channel: PeerChannel, end: number): void {
 /** The rule, the kind of channel, what is wrong, and how to do it. */
 const BAD_MESSAGES: readonly (readonly [string, string, string, (channel: PeerChannel) => void])[] = [
   [
-    "CHN-9",
-    "document",
-    "a message that cannot be decoded",
-    (channel) => channel.sendBytes(Buffer.alloc(9, 0xff)),
-  ],
-  [
     "DOC-6",
     "document",
     "a change before the snapshot",
@@ -44,6 +38,12 @@ const BAD_MESSAGES: readonly (readonly [string, string, string, (channel: PeerCh
   ],
   ["CMP-6", "completion", "finish before a request", (channel) => channel.finish()],
   ["CMP-6", "completion", "a request without an anchor", (channel) => channel.sendBytes(new Uint8Array())],
+  [
+    "CHN-9",
+    "document",
+    "a message that cannot be decoded",
+    (channel) => channel.sendBytes(Buffer.alloc(9, 0xff)),
+  ],
 ];
 
 const badMessages = onSession(
@@ -59,7 +59,9 @@ const badMessages = onSession(
     for (const [rule, kind, name, commit] of BAD_MESSAGES) {
       const channel = session.peer.open(kind);
       commit(channel);
-      await expectEnd(session, rule, `a channel with ${name}`, channel, "INVALID_ARGUMENT");
+      await blame(rule, name, ["SES-16"], () =>
+        expectEnd(session, rule, `a channel with ${name}`, channel, "INVALID_ARGUMENT"),
+      );
     }
     await bystander.probe();
   },

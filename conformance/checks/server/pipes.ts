@@ -5,9 +5,9 @@ import { type ServerSession, withServer } from "../../oracle/server-session.js";
 import type { PeerChannel } from "../../peer/channel.js";
 import { batchOf } from "../../peer/wire.js";
 import { expectEqual } from "../../watch.js";
-import { expectEnd, expectRefusal } from "../barriers.js";
+import { expectRefusal } from "../barriers.js";
 import { type Check, fixed } from "../check.js";
-import { closeSession, onSession } from "./sessions.js";
+import { closeSession, expectEndIfAllowed, onSession } from "./sessions.js";
 
 const PIPES = { exchanges: ["pipe"], adapter: true };
 /** Every byte value, so nothing that is taken for text survives. */
@@ -50,13 +50,25 @@ const names = onSession(
     for (const name of ["org.example.unknown", ...near]) {
       const channel = open(session, name);
       channel.finish();
-      await expectEnd(session, "PIP-2", `a pipe to "${name}"`, channel, "NOT_FOUND");
+      await expectEndIfAllowed(session, "PIP-2", `a pipe to "${name}"`, channel, "NOT_FOUND");
     }
     const [early, empty] = [peer.open("pipe"), peer.open("pipe")];
     write(early, BYTES.subarray(0, 1));
     empty.finish();
-    await expectEnd(session, "PIP-2", "a pipe with input before its name", early, "INVALID_ARGUMENT");
-    await expectEnd(session, "PIP-2", "a pipe that is finished before its name", empty, "INVALID_ARGUMENT");
+    await expectEndIfAllowed(
+      session,
+      "PIP-2",
+      "a pipe with input before its name",
+      early,
+      "INVALID_ARGUMENT",
+    );
+    await expectEndIfAllowed(
+      session,
+      "PIP-2",
+      "a pipe that is finished before its name",
+      empty,
+      "INVALID_ARGUMENT",
+    );
   },
 );
 

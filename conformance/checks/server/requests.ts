@@ -133,7 +133,7 @@ const protocols = onCalls(
         expectEqual(
           "CAR-2",
           `the pong in ${name}`,
-          (await calls.poll(1, { ping: count }, service)).pong,
+          (await calls.ping(1, { ping: count }, service)).pong,
           count,
         );
       }

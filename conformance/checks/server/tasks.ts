@@ -12,7 +12,7 @@ import type { PeerChannel } from "../../peer/channel.js";
 import { expectEqual, Violation } from "../../watch.js";
 import { expectEnd, expectRefusal } from "../barriers.js";
 import type { Check } from "../check.js";
-import { closeSession, onSession } from "./sessions.js";
+import { closeSession, expectEndIfAllowed, onSession } from "./sessions.js";
 
 const TASKS = { exchanges: ["task"], adapter: true };
 const TOOLS = { exchanges: ["task", "tool"], adapter: true };
@@ -63,7 +63,7 @@ const emptyTask = onSession(
   async (session) => {
     const channel = session.peer.open("task");
     channel.finish();
-    await expectEnd(session, "TSK-1", "a task without a request", channel, "INVALID_ARGUMENT");
+    await expectEndIfAllowed(session, "TSK-1", "a task without a request", channel, "INVALID_ARGUMENT");
   },
 );
 
