@@ -3,7 +3,7 @@ import { built, inFolder, runCommand, runProgram, runSuite } from "./testing/run
 
 /** The role, the subject, the property that has to catch it, and the rules that it may be caught under. */
 const DEFECTS = [
-  ["client", "takes-early-frames", "ordering", /^(CHN-10|ANC-4|SES-16)$/],
+  ["client", "ignores-order", "ordering", /^(CHN-10|ANC-4|SES-16)$/],
   ["client", "trusts-versions", "stale-discard", /^ANC-2$/],
   ["client", "ignores-openings", "stale-discard", /^ANC-3$/],
   ["client", "drops-fresh-results", "stale-discard", /^ANC-4$/],
@@ -13,7 +13,7 @@ const DEFECTS = [
   ["server", "ignores-order", "ordering", /^(DOC-3|SES-16)$/],
   ["server", "reads-latest-text", "stale-discard", /^CMP-7$/],
   ["server", "keeps-producing", "cancellation", /^CAN-4$/],
-  ["server", "spoilt-by-switch", "fallback-equivalence", /^(CHN-7|DOC-3)$/],
+  ["server", "spoilt-by-switch", "fallback-equivalence", /^DOC-3$/],
 ] as const;
 
 describe("a subject with one defect", () => {
