@@ -33,7 +33,7 @@ func main() {
 		Name:      "towline-go example",
 		Role:      suite.Role_ROLE_CLIENT,
 		Carriers:  []pb.Carrier{pb.Carrier_CARRIER_DUPLEX},
-		Exchanges: []string{"document", "completion"},
+		Exchanges: []string{"document", "completion", "surrogates"},
 	}}})
 	var e editor
 	lines := bufio.NewScanner(os.Stdin)
