@@ -42,7 +42,7 @@ function pipesOf({ pipe = new Map(), pipeEnv = [] }: ServeFlags): Agent["pipes"]
 
 /** SIGTERM lets open work finish. Ctrl-C, or a second signal, does not wait for that. */
 async function untilStopped(server: Server, graceMs: number): Promise<void> {
-  const interrupted = once(process, "SIGINT");
+  const interrupted = Promise.race([once(process, "SIGINT"), once(process, "SIGHUP")]);
   const terminated = once(process, "SIGTERM").then(() =>
     Promise.race([once(process, "SIGTERM"), server.drain({ graceMs })]),
   );

@@ -182,3 +182,25 @@ test("a limit or timer that is undefined has its usual value", async () => {
   const { client } = await pair({ ...unset, complete: () => "a" }, unset);
   expect((await client.open(new TextBuffer("a")).complete(0)).text).toBe("a");
 });
+
+test.each(CARRIERS)(
+  "on %s, an accept just before the client closes still reaches the agent",
+  async (carrier) => {
+    const accepted = [];
+    const agent = { complete: () => "!", onAccept: ({ text }) => accepted.push(text) };
+    const { client } = await pair(agent, { carriers: [carrier] });
+    (await client.open(new TextBuffer("a")).complete(0)).accept();
+    await client.close();
+    expect(accepted).toEqual(["!"]);
+  },
+);
+
+test("a token provider that fails is asked again only once", async () => {
+  const { url } = await startServer();
+  let asked = 0;
+  const token = () => Promise.reject(new Error(`sign-in ${++asked} was cancelled`));
+  await expect(connect(url, { token })).rejects.toMatchObject({
+    code: "unauthenticated",
+    message: "the token provider failed: sign-in 2 was cancelled",
+  });
+});

@@ -67,7 +67,7 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-export async function sessionOn(dial: (receive: Receive) => ReturnType<Line["dial"]>): Promise<Session> {
+async function sessionOn(dial: (receive: Receive) => ReturnType<Line["dial"]>): Promise<Session> {
   const waiting = new Map<number, Waiting>();
   let made = 0;
   const { send, close } = await dial(({ kind, id, text }) => {

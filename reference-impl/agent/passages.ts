@@ -14,7 +14,7 @@ export interface Passage extends Range {
   readonly words: ReadonlySet<string>;
 }
 
-export function wordsOf(text: string): Set<string> {
+function wordsOf(text: string): Set<string> {
   return new Set(text.toLowerCase().match(WORD));
 }
 

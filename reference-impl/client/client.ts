@@ -143,7 +143,10 @@ export class Client {
     return this.#open(kind, signal, (stream) => stream);
   }
 
-  /** Ends the session, and with it whatever is under way. The process can then exit. */
+  /**
+   * Ends the session, and with it whatever is under way. Messages that were queued get one try to go first, up to a
+   * window's worth. The process can then exit.
+   */
   async close(): Promise<void> {
     for (const document of this.#documents) document.close();
     const unrecorded = new TowlineError(

@@ -1,3 +1,4 @@
+import type { Batch } from "../../gen/towline/v1/batch_pb.js";
 import type { CarrierName } from "../carriers/carrier.js";
 import { Link, type LinkStatus } from "../carriers/link.js";
 import { Waiter } from "../exchanges/waiter.js";
@@ -53,6 +54,7 @@ export class Connection {
   #link: Link | undefined;
   #opening: Promise<Session> | undefined;
   #retry: ReturnType<typeof setTimeout> | undefined;
+  #lastWords: Batch | undefined;
   #setbacks = 0;
   #goodbye: Promise<unknown> | undefined;
 
@@ -98,6 +100,9 @@ export class Connection {
   async close(reason: unknown = new TowlineError("closed", "the client is closed")): Promise<void> {
     this.#closing.abort(reason);
     clearTimeout(this.#retry);
+    // What the server may not have yet, such as the word that a suggestion was accepted, goes ahead of the close.
+    this.session?.handleLoss();
+    this.#lastWords = this.session?.pollBatch(performance.now());
     this.#link?.close();
     this.#draining.close();
     this.#setState({ status: "closed", failures: {} });
@@ -138,7 +143,10 @@ export class Connection {
       },
       closed: (error) => {
         const pointless = link.session.closedByPeer || error.code === "unauthenticated";
-        const goodbye = pointless ? undefined : opened.sayGoodbye(link.session.closeBatch());
+        const close = (): Promise<void> => opened.sayGoodbye(link.session.closeBatch());
+        const lastWords = this.#link === link && this.#lastWords;
+        const say = (): Promise<void> => (lastWords ? opened.sayGoodbye(lastWords).then(close) : close());
+        const goodbye = pointless ? undefined : say();
         this.#goodbye = this.#goodbye?.then(() => goodbye) ?? goodbye;
         this.#waiter.wake();
         if (this.#link !== link) return;

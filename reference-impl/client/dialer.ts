@@ -9,7 +9,7 @@ export interface OpenedSession {
   readonly carriers: readonly Carrier[];
   /** How long opening took. */
   readonly roundTripMs: number;
-  /** Tries once, for a short while, to hand the server a batch with `close`. Never rejects. */
+  /** Tries once, for a short while, to hand the server one of the last batches. Never rejects. */
   sayGoodbye(batch: Batch): Promise<void>;
 }
 

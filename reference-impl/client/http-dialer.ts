@@ -10,7 +10,7 @@ import {
   type SessionKey,
 } from "../../gen/towline/v1/session_pb.js";
 import type { Carrier } from "../carriers/carrier.js";
-import { type DuplexProtocol, duplexCarrier } from "../carriers/duplex/client.js";
+import type { DuplexProtocol } from "../carriers/duplex/client.js";
 import { cutShort } from "../carriers/http/call.js";
 import type { Service } from "../carriers/http/service.js";
 import type { HttpSession } from "../carriers/http/uplink.js";
@@ -27,6 +27,7 @@ import {
   type Timers,
 } from "../session/terms.js";
 import type { Dialer, OpenedSession } from "./dialer.js";
+import { duplexCarrier } from "./network/transport.js";
 import { persist } from "./persist.js";
 
 export type NetworkCarrier = "duplex" | "sse" | "poll";

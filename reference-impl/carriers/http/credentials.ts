@@ -17,6 +17,7 @@ export class Credentials {
   readonly #source: TokenSource | undefined;
   #ticket: Ticket | undefined;
   #refresh = false;
+  #failed = false;
 
   constructor(source: TokenSource | undefined) {
     this.#source = source;
@@ -50,10 +51,14 @@ export class Credentials {
         typeof this.#source === "function" ? await this.#source({ refresh: this.#refresh }) : this.#source;
     } catch (cause) {
       this.#ticket = undefined;
-      throw new TowlineError("unavailable", `the token provider failed: ${messageOf(cause)}`, { cause });
+      // It is asked again once, as after a refusal. More could open one sign-in window after another.
+      this.#failed = !this.#failed;
+      const code = this.#failed ? "token_expired" : "unauthenticated";
+      throw new TowlineError(code, `the token provider failed: ${messageOf(cause)}`, { cause });
     } finally {
       this.asking = false;
     }
+    this.#failed = false;
     token = token?.trim();
     if (token && /[^\x20-\x7e]/.test(token)) {
       this.#ticket = undefined;

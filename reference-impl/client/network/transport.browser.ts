@@ -6,3 +6,6 @@ import type { NetworkOptions } from "./transport.js";
 export function createTransport(_url: URL, options: NetworkOptions): HttpTransport {
   return fetchTransport(options.fetch ?? ((input, init) => fetch(input, init)));
 }
+
+/** A browser cannot stream a request, so this is never called, and the carrier stays out of its bundle. */
+export const duplexCarrier = undefined;

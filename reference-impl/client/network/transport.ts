@@ -23,3 +23,5 @@ export function createTransport(url: URL, options: NetworkOptions): HttpTranspor
     close: () => connector.close(),
   };
 }
+
+export { duplexCarrier } from "../../carriers/duplex/client.js";

@@ -64,6 +64,11 @@ function httpTunnel(socket: Duplex, proxy: ProxyServer, target: Target): Promise
   });
 }
 
+const SOCKS_FAULTS = [
+  [/authentication/i, "proxy_credentials"],
+  [/Unreachable|ConnectionRefused|TTLExpired/, "unreachable"],
+] as const;
+
 async function socksTunnel(socket: Duplex, proxy: ProxyServer, destination: Target): Promise<Duplex> {
   const { SocksClient } = await import("socks");
   const { host, port, credentials } = proxy;
@@ -79,7 +84,7 @@ async function socksTunnel(socket: Duplex, proxy: ProxyServer, destination: Targ
   } catch (error) {
     // Not kept as the cause, because it holds the password.
     const reason = messageOf(error);
-    const code = /authentication/i.test(reason) ? "proxy_credentials" : "proxy_refused";
+    const code = SOCKS_FAULTS.find(([pattern]) => pattern.test(reason))?.[1] ?? "proxy_refused";
     throw new TowlineError(
       code,
       `the proxy ${proxy.label} gave no tunnel to ${authority(destination)}: ${reason}`,

@@ -32,7 +32,7 @@ export function openPipe(stream: ChannelStream, name: string, { onErrorOutput }:
     get status() {
       return status;
     },
-    write: (bytes) =>
+    write: async (bytes) =>
       inPieces(stream, bytes, (value) =>
         sendMessage(channel, PipeRequestSchema, { body: { case: "input", value } }),
       ),
