@@ -18,7 +18,7 @@ import { HarnessError, quote } from "./watch.js";
 export const CHECKS = { client: [...clientChecks, noConnection], server: serverChecks };
 
 /** These networks test what a client does about HTTP, and the suite's own client does none of it. */
-const CLIENT_TRAITS: readonly Network["trait"][] = ["cookies", "redirect"];
+const FOR_CLIENTS = ["redirect", "cookie-gate", "rewrite-content-type"];
 
 /** An adapter's command line, or a server that is already running. */
 export type Target = AdapterCommand | { readonly url: string; readonly token: string };
@@ -67,9 +67,10 @@ export async function rigServer(target: Target, patienceMs: number, defer: Defer
     checks: CHECKS.server,
     adapter,
     upstream: new URL(url),
-    pointless: ({ name, failure, trait }) =>
-      (failure && `no connection is possible on ${name}, so it tests only clients`) ??
-      (CLIENT_TRAITS.includes(trait) ? `${name} redirects, which tests only clients` : undefined),
+    pointless: ({ name, failure }) =>
+      failure || FOR_CLIENTS.includes(name)
+        ? `${name} tests only clients, so name another network`
+        : undefined,
     async enter({ url, ca, proxy }, deferHere) {
       const tunnel = proxy ? await openTunnel(new URL(proxy), new URL(url), ca) : undefined;
       deferHere(() => tunnel?.close());

@@ -121,7 +121,11 @@ class Run {
     checks: readonly Check<S>[],
     defer: Defer,
   ): Promise<void> {
-    const { seed, replay, effort = 1, patienceMs = DEFAULT_PATIENCE_MS } = this.#options;
+    const { seed, replay, effort = 1 } = this.#options;
+    const patienceMs = patienceOn(network, this.#options.patienceMs);
+    if (rig.adapter) {
+      rig.adapter.patienceMs = patienceMs;
+    }
     const { exchanges, carriers: declared } = rig.subject;
     const running = await network.start({ upstream: rig.upstream, seed });
     defer(() => running.close());
@@ -261,6 +265,22 @@ class Run {
     this.checks.push(result);
     this.#options.onResult?.(result);
   }
+}
+
+/** On these paths one fault costs a correct subject seconds, and several can come in a row. */
+const DELAYING: readonly Network["trait"][] = [
+  "black_hole",
+  "stalls",
+  "idle_cut",
+  "http2_stalls",
+  "rate_limit",
+  "gateway_errors",
+  "high_latency",
+  "low_bandwidth",
+];
+
+function patienceOn({ trait }: Network, patienceMs = DEFAULT_PATIENCE_MS): number {
+  return DELAYING.includes(trait) ? 4 * patienceMs : patienceMs;
 }
 
 /** On an impassable network, the checks for every network are still listed, as not applicable. */

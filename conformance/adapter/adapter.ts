@@ -44,12 +44,13 @@ export class Adapter {
   /** Records every command and report. */
   transcript: Transcript | undefined;
   failure: HarnessError | undefined;
+  /** How long a command may go unanswered before it counts as a hang. */
+  patienceMs: number;
   readonly #input: Writable;
   readonly #output: Readable;
   readonly #server: Server | undefined;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #exited: Promise<void>;
-  readonly #patienceMs: number;
   #hello: Hello | undefined;
   #done: Done | undefined;
   #wake = () => {};
@@ -68,7 +69,7 @@ export class Adapter {
 
   private constructor(command: readonly string[], patienceMs: number, server: Server | undefined) {
     const [program = "", ...args] = command;
-    this.#patienceMs = patienceMs;
+    this.patienceMs = patienceMs;
     this.#server = server;
     const port = (server?.address() as AddressInfo | undefined)?.port;
     const env = { ...process.env, TOWLINE_ADAPTER_PORT: port?.toString() };
@@ -109,7 +110,7 @@ export class Adapter {
   }
 
   /** Sends a command and gives its answer, which may hold an error. */
-  attempt(verb: Verb, patienceMs = this.#patienceMs): Promise<Done> {
+  attempt(verb: Verb, patienceMs = this.patienceMs): Promise<Done> {
     const id = ++this.#commands;
     this.#done = undefined;
     this.#lines = 0;
@@ -147,7 +148,7 @@ export class Adapter {
     this.#forgetProcess();
   }
 
-  async #await<T>(complaint: string, probe: () => T | undefined, patienceMs = this.#patienceMs): Promise<T> {
+  async #await<T>(complaint: string, probe: () => T | undefined, patienceMs = this.patienceMs): Promise<T> {
     const hang = `hangs: it ${complaint} in ${patienceMs / 1000} s`;
     const timer = setTimeout(() => this.#fail(hang), patienceMs);
     if (!this.failure && !probe()) {

@@ -31,6 +31,8 @@ const PING_MS = 250;
 const SILENT_PINGS = 8;
 const MAX_BACKOFF_MS = 200;
 const OPEN_ATTEMPTS = 8;
+/** A path may swallow a reply or refuse a good token now and then, but such failures seldom pass. */
+const OPEN_REFUSALS = 3;
 const FAREWELL_MS = 1000;
 
 /** Calls `Open`. A path may cut the call like any other, so that kind of failure is tried again. */
@@ -43,6 +45,7 @@ export async function openSession(endpoint: Endpoint, wishes: Wishes, patienceMs
     timers: wishedTimers(wishes),
     messageEncoding: json ? MessageEncoding.JSON : MessageEncoding.BINARY,
   };
+  let refusals = 0;
   for (let attempt = 1; ; attempt++) {
     const connections = new Connections(endpoint, json);
     const outcome = await connections.unary.open(request, { timeoutMs: patienceMs }).catch(ConnectError.from);
@@ -55,8 +58,8 @@ export async function openSession(endpoint: Endpoint, wishes: Wishes, patienceMs
       conceal(key.secret);
       return { response: outcome, key, terms: { limits, timers, json } };
     }
-    const final = [CallCode.Unauthenticated, CallCode.DeadlineExceeded].includes(outcome.code);
-    if (final || attempt === OPEN_ATTEMPTS) {
+    const refused = [CallCode.Unauthenticated, CallCode.DeadlineExceeded].includes(outcome.code);
+    if ((refused && ++refusals === OPEN_REFUSALS) || attempt === OPEN_ATTEMPTS) {
       const hint = outcome.code === CallCode.Unauthenticated ? ". Is the token right?" : "";
       throw new HarnessError(`No session could be opened at ${endpoint.url}: ${outcome.message}${hint}`);
     }
@@ -122,7 +125,8 @@ export class PeerClient {
       receiveReply: (batch) => this.session.receive(batch),
       receive: (batch) => {
         if (line === this.#lines.at(-1)) {
-          this.#silentPings = 0;
+          // Only a pong shows that both directions work. Polls go on ending while an `Append` is stuck.
+          this.#silentPings = batch.pong > 0 ? 0 : this.#silentPings;
           this.#failures = 0;
           this.carried.add(route);
           this.#drop(this.#lines.slice(0, -1));
