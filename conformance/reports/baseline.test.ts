@@ -14,6 +14,7 @@ test.for([
   "\u00a0 Ordering\tses-5\tCUT  # until the queue is rewritten",
   '"ordering","cut","SES-5",,',
   "- `ordering` on cut: SES-5",
+  "\x1b[32mordering\x1b[0m cut SES-5\r",
   "KNOWN FAIL ordering on cut SES-5",
 ])("%j is one entry", (text) => {
   expect(parse(text)).toEqual([{ check: "ordering", network: "cut", rule: "SES-5", line: 1 }]);

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { quote } from "../watch.js";
 import type { CheckResult } from "./report.js";
 
@@ -22,7 +23,8 @@ const SEPARATORS = /[\s,;:"'`“”‘’]+/;
 
 /** Reads lines of the form `CHECK [on NETWORK] [RULE] [# comment]`. Throws on a word that names nothing. */
 export function parseBaseline(text: string, names: Vocabulary): BaselineEntry[] {
-  return text.split(/\r\n?|\n/).flatMap((whole, index) => {
+  const lines = stripVTControlCharacters(text).split(/\r\n?|\n/);
+  return lines.flatMap((whole, index) => {
     const line = index + 1;
     const content = whole.replace(/#.*/s, "").replace(/^\s*(?:[-*]\s+)?(?:(?:known|fail|warning)\s+)*/i, "");
     const [first, ...rest] = content.split(SEPARATORS).filter((word) => word !== "" && !/^on$/i.test(word));
