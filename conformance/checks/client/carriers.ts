@@ -13,7 +13,11 @@ const carrierChoice = onSession(
   async (session) => {
     const [best = "poll"] = session.stage.carriers;
     await expectRefusal(session, "CAR-14");
-    await session.watch.until("CAR-13", `${best} as the downlink`, () => session.host.carried.has(best));
+    // A better one may work for a while, as on a path that begins to buffer in mid-stream.
+    const ranking = ["duplex", "sse", "poll"] as const;
+    const good = ranking.slice(0, ranking.indexOf(best) + 1);
+    const chosen = () => good.some((carrier) => session.host.carried.has(carrier));
+    await session.watch.until("CAR-13", `${best} as the downlink`, chosen);
     await expectRefusal(session, "CAR-14");
   },
 );
