@@ -78,8 +78,8 @@ describe.skipIf(missing)(missing ? `the site (${missing})` : "the site", () => {
     const anchors = Array.from(spec.matchAll(/class="rule-id" id="([^"]+)"/g), ([, id]) => id);
     expect(anchors.sort()).toEqual([...loadRules().keys()].sort());
     const guides = readdirSync(new URL("../../docs", import.meta.url)).filter((name) => name.endsWith(".md"));
-    for (const guide of guides)
-      expect(read("report.html")).toContain(`/docs/${guide.replace(/md$/, "html")}"`);
+    const sidebar = read("report.html");
+    expect(guides.filter((name) => !sidebar.includes(`/docs/${name.replace(/md$/, "html")}"`))).toEqual([]);
   });
 
   test("search finds words and rules, by keyboard", async () => {
