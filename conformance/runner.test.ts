@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { createServer, sharedToken } from "../reference-impl/server/index.js";
 import { MissingProgramError, type Network } from "./networks/network.js";
+import { listChecks } from "./reports/list.js";
 import type { Report } from "./reports/report.js";
 import { runConformance } from "./runner.js";
 import { built, runCommand, runSuite } from "./testing/run-suite.js";
@@ -64,7 +65,12 @@ test("a client with only poll and whole completions passes, and the report says 
   ]);
   expect(status).toBe(0);
   expect(idsWith(report, "pass")).toEqual(expect.arrayContaining(PROPERTIES));
-  expect(idsWith(report, "not applicable")).toEqual(["event-framing"]);
+  const unmet = listChecks("client").filter(
+    ({ needs: { exchanges = [], carriers = ["poll"] } }) =>
+      !carriers.includes("poll") || exchanges.some((name) => name !== "document" && name !== "completion"),
+  );
+  expect(idsWith(report, "not applicable")).toEqual(unmet.map(({ id }) => id));
+  expect(idsWith(report, "not applicable")).toEqual(expect.arrayContaining(["event-framing", "tasks"]));
   expect(stdout).toContain("Carriers: poll. Exchanges: document, completion.");
 });
 
