@@ -57,3 +57,18 @@ test("a credential is removed in each of its forms, and before a text is cut", (
   }
   expect(quote("x".repeat(150) + secret.toString("hex") + "x".repeat(150))).not.toContain("fbef");
 });
+
+test("a flood is shown by its last lines, and a long batch by its first frames", () => {
+  const transcript = new Transcript();
+  for (let first = 1; first < 100_000; first += 100) {
+    const frames = Array.from({ length: 100 }, (_, index) =>
+      frame(first + index, "message", new Uint8Array(1)),
+    );
+    transcript.batch("received", batchOf({ frames }), false);
+  }
+  const lines = transcript
+    .snapshot()()
+    .map(({ text }) => text);
+  expect([lines.length, lines[0]]).toEqual([61, "(earlier events are left out)"]);
+  expect(lines.at(-1)).toMatch(/^#99901 .*; 88 more frames$/);
+});

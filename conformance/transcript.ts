@@ -27,6 +27,7 @@ const REPEAT_REACH = 4;
 export class Transcript {
   readonly #entries: Entry[] = [];
   readonly #frames = { sent: new Map<number, Frame>(), received: new Map<number, Frame>() };
+  readonly #kinds = { sent: new Map<number, string>(), received: new Map<number, string>() };
   #dropped = false;
 
   note(kind: "command" | "report" | "fault", text: string): void {
@@ -38,9 +39,12 @@ export class Transcript {
     const news = frames.some(({ sequence }) => !this.#frames[kind].has(sequence));
     for (const frame of frames) {
       this.#frames[kind].set(frame.sequence, frame);
+      if (frame.body.case === "open") {
+        this.#kinds[kind].set(frame.channel, frame.body.value.kind);
+      }
     }
-    const other = this.#frames[kind === "sent" ? "received" : "sent"];
-    const direction: Direction = { frames: this.#frames[kind], other, json };
+    const accepted = this.#kinds[kind === "sent" ? "received" : "sent"];
+    const direction: Direction = { frames: this.#frames[kind], opened: this.#kinds[kind], accepted, json };
     const quiet = !close && frames.length + cancels.length + credits.length + blocked.length === 0;
     // Of the quiet batches since the last new frame or note, only the latest in each direction is kept.
     const earlier = quiet ? this.#entries.findLastIndex((entry) => entry.quiet && entry.kind === kind) : -1;
@@ -54,7 +58,7 @@ export class Transcript {
   snapshot(): () => TranscriptLine[] {
     const [entries, dropped] = [[...this.#entries], this.#dropped];
     return () => {
-      const lines = withoutRepeats(entries);
+      const lines = latestLines(entries);
       const shown = lines.slice(-MAX_LINES).map(({ kind, text, count }) => ({
         kind,
         text: shorten(redact(text)) + (count > 1 ? ` (${count} times)` : ""),
@@ -72,9 +76,13 @@ export class Transcript {
   }
 }
 
-function withoutRepeats(entries: readonly Entry[]): (TranscriptLine & { count: number })[] {
+/** Decodes from the end, and stops one line past what is shown. */
+function latestLines(entries: readonly Entry[]): (TranscriptLine & { count: number })[] {
   const lines: (TranscriptLine & { count: number })[] = [];
-  for (const { kind, describe } of entries) {
+  for (const { kind, describe } of entries.toReversed()) {
+    if (lines.length > MAX_LINES) {
+      break;
+    }
     const text = describe();
     const recent = kind === "sent" || kind === "received" ? lines.slice(-REPEAT_REACH) : [];
     const same = recent.find((line) => line.kind === kind && line.text === text);
@@ -84,7 +92,7 @@ function withoutRepeats(entries: readonly Entry[]): (TranscriptLine & { count: n
       lines.push({ kind, text, count: 1 });
     }
   }
-  return lines;
+  return lines.reverse();
 }
 
 function shorten(text: string): string {

@@ -11,9 +11,11 @@ import { codeName, decode } from "./wire.js";
 
 /** What it takes to decode the batches of one direction of a session. */
 export interface Direction {
-  /** Its frames and those of the other direction, by sequence number. */
+  /** Its frames, by sequence number. */
   readonly frames: ReadonlyMap<number, Frame>;
-  readonly other: ReadonlyMap<number, Frame>;
+  /** The kinds of the channels that this end opened, and that the other did, by id. */
+  readonly opened: ReadonlyMap<number, string>;
+  readonly accepted: ReadonlyMap<number, string>;
   readonly json: boolean;
 }
 
@@ -27,6 +29,8 @@ const SCHEMAS = new Map<string, readonly [DescMessage, DescMessage]>([
   ["pipe", [PipeRequestSchema, PipeResponseSchema]],
 ]);
 
+const MAX_FRAMES = 12;
+
 /** A batch on one line, with its signals first, since they take effect first. */
 export function describeBatch(batch: Batch, direction: Direction): string {
   const numbers = (["ack", "ping", "pong", "sent", "choice"] as const).filter((name) => batch[name] > 0);
@@ -37,7 +41,10 @@ export function describeBatch(batch: Batch, direction: Direction): string {
     ...batch.credits.map(({ channel, limitBytes }) => `credit ch${channel} ${limitBytes}`),
     ...(batch.draining ? ["draining"] : []),
     ...(batch.close ? [`close ${describeStatus(batch.close)}`] : []),
-    ...batch.frames.map((frame) => `#${frame.sequence} ch${frame.channel} ${describeBody(frame, direction)}`),
+    ...batch.frames
+      .slice(0, MAX_FRAMES)
+      .map((frame) => `#${frame.sequence} ch${frame.channel} ${describeBody(frame, direction)}`),
+    ...(batch.frames.length > MAX_FRAMES ? [`${batch.frames.length - MAX_FRAMES} more frames`] : []),
   ];
   return parts.join("; ") || "an empty batch";
 }
@@ -64,15 +71,22 @@ function describeBody(frame: Frame, direction: Direction): string {
 
 /** Decodes the message that a frame completes, with the fragments before it. */
 function describeMessage({ sequence, channel }: Frame, last: Uint8Array, direction: Direction): string {
-  const onChannel = (frames: Direction["frames"]) =>
-    [...frames.values()].filter((one) => one.channel === channel).sort((a, b) => a.sequence - b.sequence);
-  const before = onChannel(direction.frames).filter((one) => one.sequence < sequence);
-  const start = before.findLastIndex(({ body }) => body.case !== "fragment") + 1;
-  const fragments = before.slice(start).flatMap(({ body }) => (body.case === "fragment" ? [body.value] : []));
-  const bytes = Buffer.concat([...fragments, last]);
-  const [schema] = [before, onChannel(direction.other)].flatMap(
-    ([first], side) => (first?.body.case === "open" && SCHEMAS.get(first.body.value.kind)?.[side]) || [],
-  );
+  const parts = [last];
+  for (
+    let earlier = direction.frames.get(sequence - 1);
+    earlier;
+    earlier = direction.frames.get(earlier.sequence - 1)
+  ) {
+    if (earlier.channel === channel) {
+      if (earlier.body.case !== "fragment") {
+        break;
+      }
+      parts.push(earlier.body.value);
+    }
+  }
+  const bytes = Buffer.concat(parts.reverse());
+  const schemas = (kinds: Direction["opened"]) => SCHEMAS.get(kinds.get(channel) ?? "");
+  const schema = schemas(direction.opened)?.[0] ?? schemas(direction.accepted)?.[1];
   if (!schema) {
     return `message of ${bytes.length} bytes`;
   }
