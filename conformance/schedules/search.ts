@@ -70,7 +70,7 @@ export async function search(options: SearchOptions): Promise<Counterexample | u
     return undefined;
   }
   // A race may make a shrunk schedule fail only by luck. Report the smallest that fails again.
-  for (const { schedule } of broken ? [] : found.slice(1).reverse().slice(0, 3)) {
+  for (const { schedule } of broken ? [] : found.slice(1).reverse()) {
     const violation = await violationOf(options, schedule, patienceMs);
     if (violation) {
       return { schedule, violation };
