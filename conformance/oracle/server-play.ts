@@ -244,6 +244,9 @@ export class ServerPlay {
     slot.ended = channel;
     if (race) {
       channel.cancel();
+    } else if (moved) {
+      // Otherwise the release races the edit, and a producer that reads the newer text is caught only by luck.
+      await this.#session.peer.acknowledged();
     }
     await this.#release(run, run.gates);
     const code = await watch.until("SES-11", "a request whose producer is done to end", () => channel.code);
