@@ -48,7 +48,9 @@ test("a wrong wire type cannot hide entries from the count", () => {
 test("JSON is counted outside its strings only", () => {
   const many = times(4 * MAX_ENTRIES, "{}").join();
   expect(hasTooManyValues(JSON.stringify({ text: `\\"${many}` }))).toBe(false);
-  expect(() => decode(BatchSchema, Buffer.from(`{"x":"\\\\","frames":[${many}]}`), true)).toThrow(EXHAUSTED);
+  expect(() => decode(BatchSchema, Buffer.from(`{"x":"\\\\","frames":[${many}]}`), codecFor(true))).toThrow(
+    EXHAUSTED,
+  );
 });
 
 test("gathering keeps the bytes, in few parts", () => {

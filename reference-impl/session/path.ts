@@ -2,6 +2,10 @@ const INITIAL_WINDOW_BYTES = 64 * 1024;
 const MIN_WINDOW_BYTES = 16 * 1024;
 /** The queueing delay that we put up with on a short path, in exchange for keeping it full. */
 const MIN_SLACK_MS = 20;
+/** Over how many of the shortest round trips a window is spread. Timers cannot keep a shorter gap than the least. */
+const PACE = 1.25;
+const MIN_GAP_MS = 3;
+const MAX_GAP_MS = 100;
 
 /**
  * What acknowledgements have shown of the path, and the window that follows from it (LIM-2).
@@ -14,6 +18,8 @@ export class Path {
   window = INITIAL_WINDOW_BYTES;
   /** The latest round trip of a full window, or 0. */
   loadedRoundTripMs = 0;
+  /** When more bulk frames may leave. */
+  pacedUntil = -Infinity;
   #minRoundTripMs = Infinity;
   /** When the window last held back a frame. Samples from other times measure the application, not the path. */
   #limitedAt = -Infinity;
@@ -21,6 +27,15 @@ export class Path {
 
   limited(now: number): void {
     this.#limitedAt = now;
+  }
+
+  /**
+   * Spreads the window over the round trip. Uploads that leave together, on connections of their own, share the link
+   * and end together, and it then stands idle until their replies are back.
+   */
+  pace(bytes: number, now: number): void {
+    const gapMs = (PACE * this.#minRoundTripMs * bytes) / this.window;
+    if (gapMs >= MIN_GAP_MS && gapMs < Infinity) this.pacedUntil = now + Math.min(gapMs, MAX_GAP_MS);
   }
 
   /** Something has gone there and back in `ms`. */
@@ -34,10 +49,11 @@ export class Path {
     this.roundTrip(roundTrip);
     if (this.#limitedAt < sentAt) return;
     this.loadedRoundTripMs = roundTrip;
-    const allowedMs = this.#minRoundTripMs + Math.max(MIN_SLACK_MS, this.#minRoundTripMs / 2);
+    const allowedMs = this.#minRoundTripMs + Math.max(MIN_SLACK_MS, 0.7 * this.#minRoundTripMs);
     const target = bytes * Math.min(allowedMs / roundTrip, 4);
-    // A low rate with a short round trip only means that little was in flight.
-    if (target > this.window || roundTrip > allowedMs) this.window = Math.max(target, MIN_WINDOW_BYTES);
+    // A low rate with a short round trip only means that little was in flight, and one slow sample means little.
+    if (target > this.window || roundTrip > allowedMs)
+      this.window = Math.max(target, 0.9 * this.window, MIN_WINDOW_BYTES);
   }
 
   progress(): void {

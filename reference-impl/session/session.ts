@@ -37,6 +37,8 @@ export class Session {
   readonly #incoming: ReceiveBuffer;
   readonly #frameTimer = new RepeatTimer();
   readonly #signalTimer = new RepeatTimer();
+  /** When frames that pacing holds back may go. */
+  #pacedAt = Infinity;
 
   constructor({ role, terms, wake, accept }: SessionOptions) {
     this.terms = terms;
@@ -79,7 +81,7 @@ export class Session {
   get deadline(): number {
     if (this.error) return Infinity;
     const ackAt = this.#incoming.ackAt === -Infinity ? Infinity : this.#incoming.ackAt;
-    return Math.min(ackAt, this.#frameTimer.deadline, this.#signalTimer.deadline);
+    return Math.min(ackAt, this.#pacedAt, this.#frameTimer.deadline, this.#signalTimer.deadline);
   }
 
   /** Opens a channel. A `standing` one awaits nothing by being open. */
@@ -118,6 +120,7 @@ export class Session {
   }
 
   handleTimeout(now: number): void {
+    if (now >= this.#pacedAt) this.#pacedAt = Infinity;
     if (now >= this.#incoming.ackAt) this.#incoming.ackAt = -Infinity;
     if (this.#signalTimer.expire(now)) this.#table.repeatSignals();
     if (this.#frameTimer.expire(now)) {
@@ -154,14 +157,17 @@ export class Session {
   }
 
   /**
-   * A quarter of the path's window. A batch arrives only as a whole, so a stream of batches this size keeps
+   * A fifth of the path's window. A batch arrives only as a whole, so a stream of batches this size keeps
    * acknowledgements coming while the link stays full.
    */
   get streamBatchBytes(): number {
-    return this.#outgoing.path.window / 4;
+    return this.#outgoing.path.window / 5;
   }
 
-  /** The next batch to send, with frames of about `maxBytes` at most, or nothing if nothing is due. */
+  /**
+   * The next batch to send, or nothing if nothing is due. With `maxBytes` it is one of a paced stream of batches, and
+   * its frames weigh about that at most. Without, it has all that the window allows.
+   */
   pollBatch(now: number, maxBytes = Infinity): Batch | undefined {
     if (this.error) return undefined;
     const frames: Frame[] = [];
@@ -171,7 +177,7 @@ export class Session {
         Math.max(maxBytes, FRAGMENT_BYTES + OVERHEAD_BYTES),
         this.terms.limits.maxBatchBytes,
       );
-      this.#takeFrames(frames, room, now);
+      this.#takeFrames(frames, room, now, maxBytes !== Infinity);
     } catch (error) {
       this.#closeOn(error);
       return undefined;
@@ -193,7 +199,7 @@ export class Session {
     }
   }
 
-  #takeFrames(frames: Frame[], roomBytes: number, now: number): void {
+  #takeFrames(frames: Frame[], roomBytes: number, now: number, paces: boolean): void {
     const outgoing = this.#outgoing;
     const { path } = outgoing;
     const ceiling = outgoing.flightBytes + roomBytes;
@@ -201,15 +207,19 @@ export class Session {
       if (outgoing.flightBytes >= path.window || outgoing.flightBytes + weight > ceiling) return;
       frames.push(outgoing.repeat());
     }
+    const before = outgoing.flightBytes;
+    const paced = paces && now < path.pacedUntil;
     while (this.#table.scheduler.waiting) {
       const flight = outgoing.flightBytes;
       const room = Math.min(ceiling, this.terms.limits.windowBytes) - flight;
-      if (flight >= path.window) path.limited(now);
-      if (room < MIN_ROOM_BYTES || flight >= path.window + INTERACTIVE_ALLOWANCE_BYTES) return;
-      const turn = this.#table.next(room, flight < path.window);
-      if (!turn) return;
+      if (flight >= path.window || paced) path.limited(now);
+      if (room < MIN_ROOM_BYTES || flight >= path.window + INTERACTIVE_ALLOWANCE_BYTES) break;
+      const turn = this.#table.next(room, flight < path.window && !paced);
+      if (!turn) break;
       frames.push(outgoing.add(turn.channel.id, turn.body, now));
     }
+    if (paces && !paced) path.pace(outgoing.flightBytes - before, now);
+    this.#pacedAt = paced && this.#table.scheduler.waiting ? path.pacedUntil : Infinity;
   }
 
   #setTimers(now: number): void {

@@ -12,7 +12,7 @@ import type { Method } from "./routes.js";
 import type { Service } from "./service.js";
 import type { HttpCall } from "./transport.js";
 
-/** Enough to fill the window with batches of a quarter each, and with the downlink, a browser's six connections. */
+/** Enough to fill the window with batches of a fifth each, and with the downlink, a browser's six connections. */
 const MAX_CALLS = 5;
 
 /** What an HTTP carrier needs to know of its session. */
