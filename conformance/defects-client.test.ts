@@ -3,7 +3,7 @@ import { clientDefects, clientLapses } from "./testing/defects/client/index.js";
 import { verdictOn } from "./testing/defects/verdict.js";
 
 // About one subject in four hangs by design, and is caught by the time-out. Those waits overlap.
-vi.setConfig({ maxConcurrency: 10 });
+vi.setConfig({ maxConcurrency: 6 });
 
 describe.concurrent("a client with one defect", () => {
   test.for(clientDefects)("$name fails $check under $rule", async (defect) => {

@@ -3,7 +3,7 @@ import { serverDefects, serverLapses } from "./testing/defects/server/index.js";
 import { verdictOn } from "./testing/defects/verdict.js";
 
 // About one subject in six hangs by design, and is caught by the time-out. Those waits overlap.
-vi.setConfig({ maxConcurrency: 10 });
+vi.setConfig({ maxConcurrency: 6 });
 
 describe.concurrent("a server with one defect", () => {
   test.for(serverDefects)("$name fails $check under $rule", async (defect) => {

@@ -1,3 +1,4 @@
+import { afterPatience } from "./patience.js";
 import { redact } from "./secrets.js";
 import { Transcript, type TranscriptLine } from "./transcript.js";
 
@@ -90,10 +91,10 @@ export class Watch {
     let wake = () => {};
     let late = false;
     const waiter = () => wake();
-    const timer = setTimeout(() => {
+    const callOff = afterPatience(this.patienceMs, () => {
       late = true;
       wake();
-    }, this.patienceMs);
+    });
     this.#waiters.add(waiter);
     try {
       for (;;) {
@@ -111,7 +112,7 @@ export class Watch {
         });
       }
     } finally {
-      clearTimeout(timer);
+      callOff();
       this.#waiters.delete(waiter);
     }
   }

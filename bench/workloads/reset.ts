@@ -8,9 +8,13 @@ const PACE = { count: 400, intervalMs: 1 };
 const TOKENS_BEFORE = 50;
 
 export async function server(peer: PeerName, tls: Tls | undefined) {
-  const respond = (request: number) => pacedTokens(request, PACE);
+  let start = 0;
+  const respond = (request: number) => {
+    start = now();
+    return pacedTokens(request, { ...PACE, start });
+  };
   const url = await (await loadPeer(peer)).serve({ respond }, tls);
-  return { url: () => url };
+  return { url: () => url, start: () => start };
 }
 
 export async function client(name: PeerName, url: string) {
@@ -30,12 +34,11 @@ export async function client(name: PeerName, url: string) {
   };
 }
 
-/** Tokens that were already past the relay still arrive, so the stream continues where the longest silence ends. */
-function continuedAt(arrivals: Float64Array, resetAt: number): number {
-  const after = [resetAt, ...arrivals.filter((at) => at > resetAt)];
-  if (after.length === 1) throw new Error("the stream was over before the reset");
-  const silences = after.slice(1).map((at, index) => at - (after[index] as number));
-  return after[silences.indexOf(Math.max(...silences)) + 1] as number;
+/** Tokens that were already past the relay still arrive, so only one that was made after the reset counts. */
+function continuedAt(arrivals: Float64Array, start: number, resetAt: number): number {
+  const arrival = arrivals[Math.ceil((resetAt - start) / PACE.intervalMs)];
+  if (arrival === undefined) throw new Error("the stream was over before the reset");
+  return arrival;
 }
 
 function afterReset(name: string, roundTripMs: number): Workload {
@@ -66,7 +69,7 @@ function afterReset(name: string, roundTripMs: number): Workload {
           await editor.stream();
           const resetAt = now();
           path.reset();
-          const time = continuedAt(await editor.arrivals(), resetAt) - resetAt;
+          const time = continuedAt(await editor.arrivals(), await agent.start(), resetAt) - resetAt;
           return { time, ...(far && { trips: time / roundTripMs }) };
         };
       },

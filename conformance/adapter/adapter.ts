@@ -10,6 +10,7 @@ import {
   type Report,
   ReportSchema,
 } from "../../gen/towline/conformance/v1/adapter_pb.js";
+import { afterPatience } from "../patience.js";
 import { conceal, redact } from "../secrets.js";
 import type { Transcript } from "../transcript.js";
 import { HarnessError, messageOf, quote } from "../watch.js";
@@ -150,13 +151,13 @@ export class Adapter {
 
   async #await<T>(complaint: string, probe: () => T | undefined, patienceMs = this.patienceMs): Promise<T> {
     const hang = `hangs: it ${complaint} in ${patienceMs / 1000} s`;
-    const timer = setTimeout(() => this.#fail(hang), patienceMs);
+    const callOff = afterPatience(patienceMs, () => this.#fail(hang));
     if (!this.failure && !probe()) {
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
       });
     }
-    clearTimeout(timer);
+    callOff();
     const value = probe();
     if (this.failure || !value) {
       throw this.failure;

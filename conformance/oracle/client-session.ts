@@ -85,7 +85,7 @@ export async function withClient<T>(
 }
 
 async function connect(stage: ClientStage, host: Host, options: ClientSessionOptions): Promise<PeerSession> {
-  const { pin, connectRule = "SEC-2" } = options;
+  const { pin, connectRule } = options;
   const { url, ca, proxy } = stage.entrance;
   const value = { url, ca, proxy, token: host.token, carrier: pin && CARRIERS[pin] };
   for (let attempt = 1; ; attempt++) {
@@ -98,6 +98,7 @@ async function connect(stage: ClientStage, host: Host, options: ClientSessionOpt
       throw new HarnessError('The adapter answered "connect" before its client had called Open');
     }
     if (attempt === CONNECT_ATTEMPTS) {
+      if (!connectRule) throw new HarnessError(`The client could not open a session: ${quote(error)}`);
       throw new Violation(connectRule, "a session, opened with the given token", `the error ${quote(error)}`);
     }
   }

@@ -14,6 +14,8 @@ export interface Carrier {
 export interface Attachment {
   /** False while the uplink is backed up. The listener's `drain` is called when that is over. */
   readonly writable: boolean;
+  /** True while a small, urgent batch can still go although `writable` is false. */
+  readonly takesUrgent?: boolean;
   send(batch: Batch): void;
   /** Lets go of the connection at once. The listener hears nothing more. */
   close(): void;

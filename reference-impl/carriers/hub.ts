@@ -30,6 +30,7 @@ export interface SessionPort {
 }
 
 interface Attachment {
+  readonly number: number;
   /** Absent between the `Poll` calls of a `poll` attachment. */
   sink: Sink | undefined;
   heardAt: number;
@@ -104,9 +105,9 @@ export class Hub extends Driver implements SessionPort {
   }
 
   protected flush(now: number): number {
-    for (const [number, attachment] of this.#attachments) {
+    for (const attachment of this.#attachments.values()) {
       while (attachment.sink?.writable) {
-        const { sink } = attachment;
+        const { sink, number } = attachment;
         const maxBytes = sink.single ? Infinity : this.session.streamBatchBytes;
         let batch = number === this.#downlink ? this.session.pollBatch(now, maxBytes) : undefined;
         if (attachment.pongDue) {
@@ -149,13 +150,13 @@ export class Hub extends Driver implements SessionPort {
   /** Makes room if need be, at the cost of the attachment that was heard from longest ago (CAR-12). */
   #add(number: number): Attachment {
     if (this.#attachments.size >= MAX_ATTACHMENTS) {
-      const [oldestNumber, oldest] = [...this.#attachments]
-        .filter(([other]) => other !== this.#downlink)
-        .reduce((a, b) => (b[1].heardAt < a[1].heardAt ? b : a));
-      this.#attachments.delete(oldestNumber);
+      const oldest = [...this.#attachments.values()]
+        .filter((other) => other.number !== this.#downlink)
+        .reduce((a, b) => (b.heardAt < a.heardAt ? b : a));
+      this.#attachments.delete(oldest.number);
       oldest.sink?.end();
     }
-    const attachment: Attachment = { sink: undefined, heardAt: 0, ping: 0, pongDue: false };
+    const attachment: Attachment = { number, sink: undefined, heardAt: 0, ping: 0, pongDue: false };
     this.#attachments.set(number, attachment);
     return attachment;
   }

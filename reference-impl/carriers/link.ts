@@ -155,8 +155,9 @@ export class Link extends Driver {
   #send(attempt: Attempt, now: number): void {
     const chosen = attempt === this.#downlink;
     while (attempt.attachment) {
-      const maxBytes = Math.min(this.session.streamBatchBytes, this.#uploadBytes);
-      let batch = chosen && attempt.attachment.writable ? this.session.pollBatch(now, maxBytes) : undefined;
+      const { writable, takesUrgent } = attempt.attachment;
+      const maxBytes = writable ? Math.min(this.session.streamBatchBytes, this.#uploadBytes) : 0;
+      let batch = chosen && (writable || takesUrgent) ? this.session.pollBatch(now, maxBytes) : undefined;
       if (attempt.pingDue) {
         batch ??= this.session.ackBatch();
         if (chosen) batch.choice = this.#choice;
@@ -229,7 +230,9 @@ export class Link extends Driver {
     if (!attempt.attachment) return;
     const now = performance.now();
     const { answered, proven } = attempt;
-    if (attempt === this.#downlink && silent) this.#options.dropIdleConnections();
+    // What broke this connection may have broken the pooled ones, and finding that out would cost a try.
+    if (attempt === this.#downlink && (silent || error.code === "connection_lost"))
+      this.#options.dropIdleConnections();
     if (error.code === "upload_too_large") {
       this.#uploadBytes = Math.max(
         Math.min(this.#uploadBytes, this.session.streamBatchBytes) / 2,

@@ -3,7 +3,7 @@ import type { Channel } from "../session/channel.js";
 import { TowlineError } from "../session/errors.js";
 import { isHighSurrogate, splitsPair } from "./document/surrogates.js";
 
-const MAX_PACK_UNITS = 8192;
+const MAX_PACK_UNITS = 32_768;
 /**
  * How long a token may wait for company. Each write costs the kernel far more than a token does, and a screen
  * shows nothing new for 16 ms anyway.
@@ -11,6 +11,10 @@ const MAX_PACK_UNITS = 8192;
 const HOLD_MS = 12;
 /** Only tokens that follow one another more closely than this are held, so the first never is, nor a slow stream. */
 const FAST_GAP_MS = 9;
+/** One short gap may only be a late token followed by a punctual one. */
+const FAST_STREAK = 2;
+/** Reading the clock costs as much as packing a token, so in a flood only one token in this many reads it. */
+const CLOCK_EVERY = 32;
 
 /** Packs the tokens of one turn of the event loop, or of a few milliseconds, into one message (CMP-12, CMP-13). */
 export class ChunkWriter {
@@ -26,7 +30,9 @@ export class ChunkWriter {
   #timer: ReturnType<typeof setTimeout> | undefined;
   /** When what has been written should have left. `Infinity` if nothing waits. */
   protected dueAt = Infinity;
-  /** When the latest token was written. */
+  #waiting = 0;
+  #fastGaps = 0;
+  /** When the latest token was written, or nearly so in a flood. */
   protected wroteAt = -Infinity;
 
   constructor(channel: Channel, send: (chunks: Chunks) => void) {
@@ -36,9 +42,7 @@ export class ChunkWriter {
   }
 
   write(token: string): void {
-    const now = performance.now();
-    if (this.dueAt === Infinity) this.#schedule(now);
-    this.wroteAt = now;
+    if (this.#waiting++ < CLOCK_EVERY || this.#waiting % CLOCK_EVERY === 0) this.#schedule(performance.now());
     let text = this.#half === "" ? token : this.#half + token;
     this.#half = "";
     if (isHighSurrogate(text.charCodeAt(text.length - 1))) {
@@ -80,14 +84,24 @@ export class ChunkWriter {
   }
 
   #schedule(now: number): void {
-    const fast = now - this.wroteAt < FAST_GAP_MS;
-    this.dueAt = fast ? now + HOLD_MS : now;
-    if (fast) this.#timer = setTimeout(this.#release, HOLD_MS);
-    else this.#channel.owner.defer(this.#release);
+    this.#fastGaps = now - this.wroteAt < FAST_GAP_MS ? this.#fastGaps + 1 : 0;
+    this.wroteAt = now;
+    if (this.dueAt === Infinity && this.#fastGaps >= FAST_STREAK) {
+      this.dueAt = now + HOLD_MS;
+      // In a steady stream, the token that comes at about that time sends them all, and the timer need not fire.
+      this.#timer = setTimeout(this.#release, HOLD_MS + 1);
+    } else if (this.dueAt === Infinity || (this.#timer !== undefined && now >= this.dueAt - 1)) {
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+      this.dueAt = Math.min(this.dueAt, now);
+      this.#channel.owner.defer(this.#release);
+    }
   }
 
   readonly #release = (): void => {
     this.dueAt = Infinity;
+    this.#timer = undefined;
+    this.#waiting = 0;
     this.flush();
   };
 }

@@ -4,6 +4,9 @@ import { TowlineError } from "./errors.js";
 import type { Terms } from "./terms.js";
 
 const PROMPT_ACK_BYTES = 8 * 1024;
+/** On `sse` each acknowledgement is a request, so in a flood they keep this far apart, unless this much has come. */
+const ACK_GAP_MS = 4;
+const URGENT_ACK_BYTES = 56 * 1024;
 /** An empty frame takes ten times its weight in memory. The sender repeats those that are dropped (SES-7). */
 const MAX_EARLY_FRAMES = 4096;
 
@@ -19,6 +22,7 @@ export class ReceiveBuffer {
   #early: Map<number, Frame> | undefined;
   #earlyBytes = 0;
   #unackedBytes = 0;
+  #quietUntil = -Infinity;
 
   constructor(terms: Terms, deliver: (frame: Frame) => void) {
     this.#terms = terms;
@@ -43,8 +47,7 @@ export class ReceiveBuffer {
         this.#unackedBytes += weigh(next.body);
         this.#deliver(next);
       }
-      const prompt = this.#unackedBytes >= Math.min(PROMPT_ACK_BYTES, this.#terms.limits.windowBytes / 4);
-      this.ackAt = prompt ? -Infinity : Math.min(this.ackAt, now + this.#terms.timers.ackDelayMs);
+      this.ackAt = Math.min(this.ackAt, this.#ackDue(now));
     }
   }
 
@@ -53,6 +56,15 @@ export class ReceiveBuffer {
     this.ackAt = Infinity;
     this.#unackedBytes = 0;
     return this.received;
+  }
+
+  #ackDue(now: number): number {
+    const { limits, timers } = this.#terms;
+    if (this.#unackedBytes >= Math.min(URGENT_ACK_BYTES, limits.windowBytes / 4)) return -Infinity;
+    if (this.#unackedBytes < PROMPT_ACK_BYTES) return now + timers.ackDelayMs;
+    if (now < this.#quietUntil) return Math.min(this.#quietUntil, now + timers.ackDelayMs);
+    this.#quietUntil = now + ACK_GAP_MS;
+    return -Infinity;
   }
 
   #hold(frame: Frame): void {

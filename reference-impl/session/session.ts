@@ -166,7 +166,7 @@ export class Session {
 
   /**
    * The next batch to send, or nothing if nothing is due. With `maxBytes` it is one of a paced stream of batches, and
-   * its frames weigh about that at most. Without, it has all that the window allows.
+   * its frames weigh about that at most. With 0, it has no bulk frames. Without, it has all that the window allows.
    */
   pollBatch(now: number, maxBytes = Infinity): Batch | undefined {
     if (this.error) return undefined;
@@ -177,7 +177,12 @@ export class Session {
         Math.max(maxBytes, FRAGMENT_BYTES + OVERHEAD_BYTES),
         this.terms.limits.maxBatchBytes,
       );
-      this.#takeFrames(frames, room, now, maxBytes !== Infinity);
+      const paces = maxBytes !== Infinity;
+      const { path, flightBytes } = this.#outgoing;
+      const paced = paces && now < path.pacedUntil;
+      this.#takeFrames(frames, room, now, !paced && maxBytes > 0);
+      if (paces && !paced) path.pace(this.#outgoing.flightBytes - flightBytes, now);
+      this.#pacedAt = paced && this.#table.scheduler.waiting ? path.pacedUntil : Infinity;
     } catch (error) {
       this.#closeOn(error);
       return undefined;
@@ -199,7 +204,7 @@ export class Session {
     }
   }
 
-  #takeFrames(frames: Frame[], roomBytes: number, now: number, paces: boolean): void {
+  #takeFrames(frames: Frame[], roomBytes: number, now: number, bulk: boolean): void {
     const outgoing = this.#outgoing;
     const { path } = outgoing;
     const ceiling = outgoing.flightBytes + roomBytes;
@@ -207,19 +212,15 @@ export class Session {
       if (outgoing.flightBytes >= path.window || outgoing.flightBytes + weight > ceiling) return;
       frames.push(outgoing.repeat());
     }
-    const before = outgoing.flightBytes;
-    const paced = paces && now < path.pacedUntil;
     while (this.#table.scheduler.waiting) {
       const flight = outgoing.flightBytes;
       const room = Math.min(ceiling, this.terms.limits.windowBytes) - flight;
-      if (flight >= path.window || paced) path.limited(now);
+      if (flight >= path.window || !bulk) path.limited(now);
       if (room < MIN_ROOM_BYTES || flight >= path.window + INTERACTIVE_ALLOWANCE_BYTES) break;
-      const turn = this.#table.next(room, flight < path.window && !paced);
+      const turn = this.#table.next(room, flight < path.window && bulk);
       if (!turn) break;
       frames.push(outgoing.add(turn.channel.id, turn.body, now));
     }
-    if (paces && !paced) path.pace(outgoing.flightBytes - before, now);
-    this.#pacedAt = paced && this.#table.scheduler.waiting ? path.pacedUntil : Infinity;
   }
 
   #setTimers(now: number): void {

@@ -50,6 +50,11 @@ export class Uplink implements Attachment {
     return this.#calls.size < MAX_CALLS;
   }
 
+  /** One more call, so that a cancel or a keystroke need not wait for an upload to end. */
+  get takesUrgent(): boolean {
+    return this.#calls.size <= MAX_CALLS;
+  }
+
   send(batch: Batch): void {
     const { service, key, maxBodyBytes } = this.#session;
     const body = encode(
@@ -57,7 +62,7 @@ export class Uplink implements Attachment {
       create(AppendRequestSchema, { key, attachment: this.#number, batch }),
     );
     this.#sent = Math.max(this.#sent, batch.frames.at(-1)?.sequence ?? 0);
-    const backedUp = !this.writable;
+    const backedUp = !this.takesUrgent;
     const call = service.unary(
       { method: "Append", body, reply: AppendResponseSchema, maxBytes: maxBodyBytes },
       {

@@ -659,7 +659,7 @@ export enum Outcome {
   RESULT = 1,
 
   /**
-   * It got none: the request was cancelled, was stale or came back empty.
+   * It got none: the request was cancelled, was stale or ended with no response.
    *
    * @generated from enum value: OUTCOME_NOTHING = 2;
    */
