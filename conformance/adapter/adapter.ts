@@ -118,7 +118,7 @@ export class Adapter {
     if (verb.case === "connect" || verb.case === "serve") {
       conceal(verb.value.token ?? "");
     }
-    const line = toJsonString(CommandSchema, create(CommandSchema, { id, verb }));
+    const line = oneLine(toJsonString(CommandSchema, create(CommandSchema, { id, verb })));
     if (verb.case !== "sync") {
       this.transcript?.note("command", line);
     }
@@ -261,4 +261,12 @@ function firstConnection(server: Server): [Writable, Readable] {
     output.on("close", () => socket.destroy());
   });
   return [input, output];
+}
+
+/** Escapes the characters at which some line readers split, as those of newer Node versions do. */
+function oneLine(json: string): string {
+  return json.replace(
+    /[\u0085\u2028\u2029]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
