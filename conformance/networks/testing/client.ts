@@ -75,6 +75,8 @@ export async function requestTunnel(entry: Entry, target?: string): Promise<Head
   const request = (proxy.protocol === "https:" ? https : http).request({
     ...addressOf(proxy),
     ca: entry.ca,
+    // The proxy is named by its address. Newer versions of Node would check its certificate against the target.
+    servername: "",
     agent: false,
     method: "CONNECT",
     path: target ?? `${host}:${port}`,

@@ -62,7 +62,7 @@ export class Uplink implements Attachment {
       create(AppendRequestSchema, { key, attachment: this.#number, batch }),
     );
     this.#sent = Math.max(this.#sent, batch.frames.at(-1)?.sequence ?? 0);
-    const backedUp = !this.takesUrgent;
+    const ahead = this.writable ? [] : [...this.#calls];
     const call = service.unary(
       { method: "Append", body, reply: AppendResponseSchema, maxBytes: maxBodyBytes },
       {
@@ -70,7 +70,7 @@ export class Uplink implements Attachment {
           this.#calls.delete(call);
           const answer = batchOf("Append", reply);
           // A ping has passed calls that have nothing left to deliver. Their replies were lost, and no time-out would say so.
-          if (backedUp && answer.ack >= this.#sent) this.#abortCalls();
+          if (answer.ack >= this.#sent) this.#abort(ahead);
           this.#listener.acknowledge(answer);
         },
         fail: (error) => this.#listener.fail(error),
@@ -82,11 +82,10 @@ export class Uplink implements Attachment {
   close(): void {
     this.closed = true;
     this.down?.abort();
-    this.#abortCalls();
+    this.#abort(this.#calls);
   }
 
-  #abortCalls(): void {
-    for (const call of this.#calls) call.abort();
-    this.#calls.clear();
+  #abort(calls: Iterable<HttpCall>): void {
+    for (const call of calls) if (this.#calls.delete(call)) call.abort();
   }
 }
