@@ -152,6 +152,8 @@ const polling = onSession(
     };
     for (let count = 0; count < 4; count++) {
       await expectRefusal(session, "POL-1");
+      // It has answered this many frames, whether or not it has acknowledged them.
+      highest = Math.max(highest, count + 1);
     }
     const apart = () => new Set(host.polls).size === host.polls.length;
     await watch.until("POL-1", "one Poll at a time on an attachment", apart);
