@@ -185,9 +185,13 @@ const blockPage = onEachCarrier(
   },
   async (session) => {
     await expectRefusal(session);
-    session.host.blockPages = 1;
-    await expectService(session, "CAR-4", "just before a block page");
+    for (let count = 0; count < 3; count++) {
+      session.host.blockPages = 1;
+      await expectService(session, "CAR-4", "just before a block page");
+    }
   },
+  // A page that meets a mere repeat of a frame, or that a repeat overtakes, tests nothing. So repeats are made rare.
+  { timers: { resendMs: 1000 } },
 );
 
 const noCompression = onEachCarrier(
