@@ -1,3 +1,5 @@
+import { FRAGMENT_BYTES } from "./batch.js";
+
 const INITIAL_WINDOW_BYTES = 64 * 1024;
 const MIN_WINDOW_BYTES = 16 * 1024;
 /** The queueing delay that we put up with on a short path, in exchange for keeping it full. */
@@ -58,12 +60,18 @@ export class Path {
 
   progress(): void {
     this.#delivered = true;
+    this.window = Math.max(this.window, MIN_WINDOW_BYTES);
   }
 
-  /** The path is new or has stalled. If nothing got through last time either, tries with less. */
-  restart(): void {
-    this.window = this.#delivered ? INITIAL_WINDOW_BYTES : Math.max(this.window / 2, MIN_WINDOW_BYTES);
+  /**
+   * The path is new or has stalled. If frames were `lost` last time too, with none getting through since, tries with
+   * less, down to a single frame: some paths cut every connection after a few KiB.
+   */
+  restart(lost: boolean): void {
+    if (!lost) this.window = INITIAL_WINDOW_BYTES;
+    else if (this.#delivered) this.window = Math.min(this.window, INITIAL_WINDOW_BYTES);
+    else this.window = Math.max(this.window / 4, FRAGMENT_BYTES);
     this.#minRoundTripMs = Infinity;
-    this.#delivered = false;
+    this.#delivered = !lost;
   }
 }

@@ -64,6 +64,12 @@ export class SendBuffer {
     this.flightBytes = 0;
   }
 
+  /** The same, and forgets what was known of the path. */
+  restart(): void {
+    this.path.restart(this.keptBytes > 0);
+    this.rewind();
+  }
+
   /** Returns whether `ack` was news. */
   acknowledge(ack: number, now: number): boolean {
     if (ack > this.sent) {

@@ -143,3 +143,31 @@ test.each([
     expect(lateQueueMs).toBeLessThan(Math.max(roundTripMs, 24_000 / bytesPerMs));
   },
 );
+
+describe("a path that is cut again and again", () => {
+  /** A server with a long reply under way. Each try is a new path, and gives the length of one `Poll` reply. */
+  function replying() {
+    const { session, accepted, feed } = endpoint("server");
+    feed([open(1)]);
+    const retry = () => {
+      session.handleNewPath();
+      return session.pollBatch(0).frames.length;
+    };
+    return { session, feed, retry, reply: () => accepted[0].send(new Uint8Array(200_000)) };
+  }
+
+  test("is tried with less each time, down to one frame, and with more once that gets through", () => {
+    const { session, feed, retry, reply } = replying();
+    reply();
+    expect([retry(), retry(), retry(), retry(), retry()]).toEqual([16, 16, 4, 1, 1]);
+    feed([], { ack: 1 });
+    expect(session.pollBatch(0).frames).toHaveLength(4);
+  });
+
+  test("keeps its window if the cuts lost nothing", () => {
+    const { retry, reply } = replying();
+    for (let i = 0; i < 5; i++) retry();
+    reply();
+    expect(retry()).toBe(16);
+  });
+});

@@ -123,10 +123,7 @@ export class Session {
     if (now >= this.#pacedAt) this.#pacedAt = Infinity;
     if (now >= this.#incoming.ackAt) this.#incoming.ackAt = -Infinity;
     if (this.#signalTimer.expire(now)) this.#table.repeatSignals();
-    if (this.#frameTimer.expire(now)) {
-      this.#outgoing.path.restart();
-      this.#outgoing.rewind();
-    }
+    if (this.#frameTimer.expire(now)) this.#outgoing.restart();
   }
 
   /** A ping has timed the path. Frames time it too, but on a slow link their own length gets in the way. */
@@ -141,8 +138,7 @@ export class Session {
 
   /** Batches take a new path from now on, and whatever was on the old one may be lost (SES-12). */
   handleNewPath(): void {
-    this.#outgoing.path.restart();
-    this.#outgoing.rewind();
+    this.#outgoing.restart();
     this.#table.repeatSignals();
     this.#frameTimer.reset();
     this.#signalTimer.reset();
