@@ -2,15 +2,20 @@ import type { Site } from "./site.js";
 
 /**
  * Gives each connection or stream in turn the number of bytes that it may carry: a seeded number from `min`
- * to `max`, times 4 for every second one, 16 for every fourth, and so on. So most die young, and yet a
- * message of any size gets through if it is sent often enough.
+ * to `max`, times 4 for one in two, 16 for one in four, and so on. So most die young, and yet a message of any
+ * size gets through if it is sent often enough. After the first pair, the order within each pair is seeded too, or a
+ * client that opens two connections a try would always send the same request on the short-lived one.
  */
 export function byteBudgets(site: Site, min: number, max: number): () => number {
-  let turn = 0;
+  let factors: number[] = [];
+  let pairs = 0;
   return () => {
-    turn++;
-    const lowestBit = turn & -turn;
-    return site.draw(min, max) * lowestBit ** 2;
+    if (factors.length === 0) {
+      pairs++;
+      const long = (2 * (pairs & -pairs)) ** 2;
+      factors = pairs === 1 || site.draw(0, 1) === 0 ? [1, long] : [long, 1];
+    }
+    return site.draw(min, max) * (factors.shift() as number);
   };
 }
 
