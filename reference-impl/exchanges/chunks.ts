@@ -6,13 +6,11 @@ import { isHighSurrogate, splitsPair } from "./document/surrogates.js";
 const MAX_PACK_UNITS = 32_768;
 /**
  * How long a token may wait for company. Each write costs the kernel far more than a token does, and a screen
- * shows nothing new for 16 ms anyway.
+ * shows nothing new for 16 ms anyway. The rest of those is left for late timers and garbage collection.
  */
-const HOLD_MS = 12;
-/** Only tokens that follow one another more closely than this are held, so the first never is, nor a slow stream. */
-const FAST_GAP_MS = 9;
-/** One short gap may only be a late token followed by a punctual one. */
-const FAST_STREAK = 2;
+const HOLD_MS = 10;
+/** Any longer gap counts as this, as does the one before the first token, which is therefore never held. */
+const MAX_GAP_MS = 2 * HOLD_MS;
 /** Reading the clock costs as much as packing a token, so in a flood only one token in this many reads it. */
 const CLOCK_EVERY = 32;
 
@@ -31,7 +29,8 @@ export class ChunkWriter {
   /** When what has been written should have left. `Infinity` if nothing waits. */
   protected dueAt = Infinity;
   #waiting = 0;
-  #fastGaps = 0;
+  /** How soon the next token is expected. It rises at once and falls by halves, since a late token makes a short gap. */
+  #gapMs = MAX_GAP_MS;
   /** When the latest token was written, or nearly so in a flood. */
   protected wroteAt = -Infinity;
 
@@ -83,19 +82,27 @@ export class ChunkWriter {
     this.#lengths.push(text.length);
   }
 
+  /** Holds what has been written only while another token is expected in time to join it. */
   #schedule(now: number): void {
-    this.#fastGaps = now - this.wroteAt < FAST_GAP_MS ? this.#fastGaps + 1 : 0;
+    const lastGapMs = Math.min(now - this.wroteAt, MAX_GAP_MS);
+    const gapMs = Math.max(lastGapMs, (this.#gapMs + lastGapMs) / 2);
+    this.#gapMs = gapMs;
     this.wroteAt = now;
-    if (this.dueAt === Infinity && this.#fastGaps >= FAST_STREAK) {
+    if (this.dueAt === Infinity) {
       this.dueAt = now + HOLD_MS;
-      // In a steady stream, the token that comes at about that time sends them all, and the timer need not fire.
-      this.#timer = setTimeout(this.#release, HOLD_MS + 1);
-    } else if (this.dueAt === Infinity || (this.#timer !== undefined && now >= this.dueAt - 1)) {
+      // In a steady stream the last token to come in time sends them all, and the timer need not fire.
+      if (gapMs < HOLD_MS) this.#timer = setTimeout(this.#release, HOLD_MS);
+      else this.#sendSoon(now);
+    } else if (this.#timer !== undefined && now + gapMs >= this.dueAt) {
       clearTimeout(this.#timer);
       this.#timer = undefined;
-      this.dueAt = Math.min(this.dueAt, now);
-      this.#channel.owner.defer(this.#release);
+      this.#sendSoon(now);
     }
+  }
+
+  #sendSoon(now: number): void {
+    this.dueAt = Math.min(this.dueAt, now);
+    this.#channel.owner.defer(this.#release);
   }
 
   readonly #release = (): void => {

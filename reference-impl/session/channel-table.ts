@@ -239,6 +239,7 @@ export class ChannelTable implements ChannelOwner {
     const channel = new Channel(this, id, kind, false);
     this.#channels.set(id, channel);
     this.notify(channel);
+    if (this.#earlyCancels.size === 0) return;
     if (this.#earlyCancels.has(id)) channel.handleCancel();
     for (const early of this.#earlyCancels) if (early <= id) this.#earlyCancels.delete(early);
   }

@@ -14,6 +14,8 @@ export class Fifo<T> {
   }
 
   push(item: T): void {
+    // An empty array would grow by 17 slots at once, and most of a session's queues never hold more than one item.
+    if (this.#items.length === 0) this.#items = [item];
     this.#items[this.#tail++] = item;
   }
 

@@ -22,12 +22,14 @@ const CONTENT_TYPE = /^application\/(grpc|(grpc|connect)\+(proto|json))$/;
  */
 export function serveDuplex(request: NodeRequest, response: NodeResponse, caller: Caller): void {
   const type = mediaType(request.headers["content-type"]);
-  if (request.httpVersionMajor < 2) {
+  if (!("stream" in request)) {
     startReply(response, 505, { connection: "close" }).end();
     return;
   }
   if (!CONTENT_TYPE.test(type))
     throw new TowlineError("invalid_argument", "Duplex takes gRPC or Connect streaming");
+  // Node's request and response pass each message through a second stream, which a token can do without.
+  const { stream } = request;
   const codec = codecFor(type.endsWith("json"));
   const write = (batch: Batch): Uint8Array =>
     envelope(encode(DuplexResponseSchema, { $typeName: "towline.v1.DuplexResponse", batch }, codec));
@@ -38,7 +40,7 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
     const { attachment, batch } = message;
     startReply(response, 200, { "content-type": type });
     const { expiresAt } = caller;
-    const sink = attachStream({ request, response, port, attachment, batch, expiresAt, encode: write });
+    const sink = attachStream({ request, response, body: stream, port, attachment, batch, expiresAt, encode: write });
     joined = { port, attachment, sink };
   };
   const read = envelopeReader(caller.maxBodyBytes, (bytes) => {
@@ -52,7 +54,7 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
     joined?.sink.end();
   };
   let heldBytes = 0;
-  request.on("data", (bytes: Uint8Array) => {
+  stream.on("data", (bytes: Uint8Array) => {
     try {
       const held = response.writableEnded ? heldBytes : read(bytes);
       if (held !== heldBytes) caller.holding(held);
@@ -61,7 +63,7 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
       end(asTowlineError(error, "internal"));
     }
   });
-  request.on("end", () =>
+  stream.on("end", () =>
     end(
       joined ? undefined : new TowlineError("invalid_argument", "the stream ended before its first message"),
     ),
