@@ -4,6 +4,9 @@ import { DEFAULT_LIMITS, DEFAULT_TIMERS } from "../session/terms.js";
 import { Hub } from "./hub.js";
 import { Link } from "./link.js";
 
+// The virtual clock runs no promise jobs, so here the end of a task is one of its own events.
+vi.mock("../runtime/platform.js", () => ({ afterTask: (callback) => setImmediate(callback) }));
+
 const ONE_WAY_MS = 5;
 const terms = { limits: DEFAULT_LIMITS, timers: DEFAULT_TIMERS };
 
@@ -64,7 +67,7 @@ function connect(paths = {}) {
     roundTripMs: 10,
     accept() {},
     closed: (error) => (world.error = error),
-    dropIdleConnections() {},
+    dropIdleConnections: () => (world.poolDropped = true),
     status(status) {
       world.status = status;
       if (status.carrier !== world.carriers.at(-1)) world.carriers.push(status.carrier);
@@ -104,6 +107,15 @@ test.each([
   expect(world.carriers).toHaveLength(settled);
   expect(world.status.failures.duplex.code).toBe("no_answer");
   expect(world.attached.length).toBeLessThan(25);
+});
+
+test.each([
+  ["kept while duplex has only answered", { duplex: firstWriteOnly }, undefined],
+  ["dropped once duplex is proven", {}, true],
+])("the pooled connections are %s", (_name, paths, dropped) => {
+  const world = connect(paths);
+  vi.advanceTimersByTime(25);
+  expect([world.status.carrier, world.poolDropped]).toEqual(["duplex", dropped]);
 });
 
 test("the client moves up when a better carrier starts to work", () => {

@@ -31,7 +31,7 @@ export interface LinkOptions extends DriverOptions {
   readonly roundTripMs: number;
   /** Called after each pong, and when the status may have changed. */
   readonly status: (status: LinkStatus) => void;
-  /** Called when connections that look open may be dead, so that pooled ones can be dropped. */
+  /** Called when the pooled connections may be dead, or will not be needed. */
   readonly dropIdleConnections: () => void;
   /** Called each time that the server says that it is draining (DRN-1). */
   readonly draining?: () => void;
@@ -183,10 +183,10 @@ export class Link extends Driver {
       this.#progress.at = now;
       if (wasProven) attempt.standing.progressed();
     }
-    this.#statusChanged = true;
-    if (wasProven) return;
-    if (attempt.proven) attempt.standing.proven();
-    this.#select(now);
+    if (!wasProven && attempt.proven) attempt.standing.proven();
+    if (!wasProven) this.#select(now);
+    // Ahead of the next step, so that a request which waits for a carrier leaves in one batch with the choice.
+    this.#report();
   }
 
   /** Returns whether the batch moved the session on. */
@@ -209,6 +209,8 @@ export class Link extends Driver {
     for (const other of this.#attempts.values()) {
       if (other.standing.rank(now) > best.standing.rank(now)) this.#drop(other);
     }
+    // `duplex` has a connection of its own, so the pooled ones would only take up the server's memory.
+    if (best.standing.carrier.name === "duplex") this.#options.dropIdleConnections();
   }
 
   #choose(attempt: Attempt, now: number): void {

@@ -161,8 +161,6 @@ export class Connection {
 
   #linkChanged({ carrier, failures }: LinkStatus): void {
     this.#waiter.wake();
-    // `duplex` has a connection of its own, so the pooled ones would only take up the server's memory.
-    if (carrier === "duplex" && this.state.carrier !== carrier) this.#options.dialer.dropIdleConnections();
     if (carrier) this.#setState({ status: "connected", carrier, failures });
     else if (this.state.status !== "connecting") this.#setState({ status: "reconnecting", failures });
   }

@@ -37,6 +37,8 @@ export const NETWORK_CARRIERS = Object.keys(CARRIER_IDS) as readonly NetworkCarr
 
 const OPEN_TRIES = 6;
 const OPEN_TIMEOUT_MS = 10_000;
+/** Where `Open` takes this long, `duplex` cannot be proven within its head start, so the others will be tried too. */
+const FAR_MS = 60;
 const GOODBYE_TIMEOUT_MS = 1000;
 const MAX_REPLY_BYTES = 256 * 1024;
 
@@ -76,6 +78,7 @@ export class HttpDialer implements Dialer {
       timers: this.#options.timers,
     };
     const body = encode(OpenRequestSchema, create(OpenRequestSchema, request));
+    const stopDialling = this.#dialAhead();
     const { key, reply, tookMs } = await persist<{ key: SessionKey; reply: OpenResponse; tookMs: number }>(
       (succeed, fail) => {
         const startedAt = performance.now();
@@ -95,7 +98,7 @@ export class HttpDialer implements Dialer {
         held: () => this.#service.credentials.asking,
         silent: () => this.dropIdleConnections(),
       },
-    );
+    ).finally(stopDialling);
     if (reply.version !== PROTOCOL_VERSION) {
       throw new TowlineError(
         "failed_precondition",
@@ -118,6 +121,17 @@ export class HttpDialer implements Dialer {
 
   close(): void {
     this.#service.transport.close();
+  }
+
+  /** Has the carriers' connections made while `Open` is under way. Returns a function that stops any more. */
+  #dialAhead(): () => void {
+    const { transport } = this.#service;
+    const { carriers = NETWORK_CARRIERS } = this.#options;
+    if (carriers.includes("duplex")) transport.expect?.("stream", 1);
+    // One for each downlink and one for `Append`, less that of `Open`, which will be free again.
+    const posts = carriers.filter((name) => name !== "duplex").length;
+    const timer = setTimeout(() => transport.expect?.("post", posts), FAR_MS);
+    return () => clearTimeout(timer);
   }
 
   #carriers(reply: OpenResponse, session: HttpSession): Carrier[] {

@@ -33,6 +33,8 @@ export interface HttpTransport {
   post(request: HttpRequest, listener: HttpListener): HttpCall;
   /** A POST over HTTP/2 whose request body stays open. Absent where the runtime has none. */
   stream?(request: HttpRequest, listener: HttpListener): HttpStream;
+  /** Says that `count` such calls will soon be under way together, so that their connections can be dialled now. */
+  expect?(call: "post" | "stream", count: number): void;
   /** Drops the connections that are not in use. */
   dropIdle(): void;
   close(): void;

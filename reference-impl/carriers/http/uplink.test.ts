@@ -12,7 +12,7 @@ function backedUp() {
     calls.push(Object.assign(call, { answer: (ack) => reply({ batch: { ...emptyBatch(), ack } }) }));
     return call;
   };
-  const uplink = new Uplink({ service: { unary } }, 1, { acknowledge() {} });
+  const uplink = new Uplink({ service: { transport: {}, unary } }, 1, { acknowledge() {} });
   while (uplink.writable)
     uplink.send(create(BatchSchema, { frames: [{ sequence: calls.length + 1, channel: 1 }] }));
   const ping = (ack) => {

@@ -44,6 +44,8 @@ export class Uplink implements Attachment {
     this.#session = session;
     this.#number = number;
     this.#listener = listener;
+    // The downlink keeps its connection, and the first `Append` should not have to wait for another.
+    session.service.transport.expect?.("post", 2);
   }
 
   get writable(): boolean {

@@ -5,6 +5,7 @@ import type { TowlineError } from "../../session/errors.js";
 import { connectionLost, decoded, headerReader } from "./body.js";
 import type { Connector } from "./connector.js";
 import type { Cookies } from "./cookies.js";
+import { Spares } from "./spares.js";
 import { proxyChallenge, proxyHeaders } from "./tunnel.js";
 
 /** Longer than a heartbeat, so that a session's uplink stays warm. */
@@ -33,6 +34,7 @@ function pool(connect: () => Promise<Duplex>): Agent {
 export class Http1 {
   readonly #connector: Connector;
   readonly #cookies: Cookies;
+  readonly #spares: Spares;
   #agent: Agent;
   /** Whether requests go to the proxy itself, as they may for an `http:` server where CONNECT is not allowed. */
   #forwarding = false;
@@ -40,7 +42,8 @@ export class Http1 {
   constructor(connector: Connector, cookies: Cookies) {
     this.#connector = connector;
     this.#cookies = cookies;
-    this.#agent = pool(() => connector.connect(["http/1.1"]));
+    this.#spares = new Spares(() => connector.connect(["http/1.1"]));
+    this.#agent = pool(() => this.#spares.take());
   }
 
   post(message: HttpRequest, listener: HttpListener): HttpCall {
@@ -85,10 +88,18 @@ export class Http1 {
     return { abort };
   }
 
+  expect(count: number): void {
+    if (!this.#forwarding) this.#spares.fill(count - this.#idle.length);
+  }
+
   dropIdle(): void {
-    for (const sockets of Object.values(this.#agent.freeSockets)) {
-      for (const socket of sockets ?? []) socket.destroy();
-    }
+    for (const socket of this.#idle) socket.destroy();
+    this.#spares.clear();
+  }
+
+  get #idle(): Duplex[] {
+    const pooled = Object.values(this.#agent.freeSockets).flatMap((sockets) => sockets ?? []);
+    return pooled.filter(({ destroyed }) => !destroyed);
   }
 
   #request({ url, headers: own, body }: HttpRequest): ClientRequest {

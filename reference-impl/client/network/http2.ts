@@ -10,7 +10,6 @@ import { HTTP2_WINDOW_BYTES } from "../../carriers/duplex/envelope.js";
 import type { HttpListener, HttpRequest, HttpStream } from "../../carriers/http/transport.js";
 import { TowlineError } from "../../session/errors.js";
 import { connectionLost, decoded, headerReader } from "./body.js";
-import type { Connector } from "./connector.js";
 import type { Cookies } from "./cookies.js";
 
 /** One bidirectional stream on a connection of its own, which ends with it. */
@@ -24,12 +23,11 @@ export class Http2Stream implements HttpStream {
   /** What was written before the connection was made. */
   #early: Uint8Array[];
 
-  constructor(connector: Connector, cookies: Cookies, request: HttpRequest, listener: HttpListener) {
+  constructor(connection: Promise<Duplex>, cookies: Cookies, request: HttpRequest, listener: HttpListener) {
     this.#cookies = cookies;
     this.#listener = listener;
     this.#early = [request.body];
-    connector
-      .connect(["h2", "http/1.1"])
+    connection
       .then((socket) => this.#start(socket, request))
       .catch((error: Error) => this.#fail(connectionLost(error)));
   }

@@ -4,6 +4,7 @@ import { Connector, type ConnectorOptions } from "./connector.js";
 import { Cookies } from "./cookies.js";
 import { Http1 } from "./http1.js";
 import { Http2Stream } from "./http2.js";
+import { Spares } from "./spares.js";
 
 export interface NetworkOptions extends ConnectorOptions {
   /** Makes the requests in place of Towline's own connector. Proxies and trust are then its affair, and there is no `duplex`. */
@@ -16,10 +17,15 @@ export function createTransport(url: URL, options: NetworkOptions): HttpTranspor
   const connector = new Connector(url, options);
   const cookies = new Cookies();
   const http1 = new Http1(connector, cookies);
+  const http2 = new Spares(() => connector.connect(["h2", "http/1.1"]));
   return {
     post: (request, listener) => http1.post(request, listener),
-    stream: (request, listener) => new Http2Stream(connector, cookies, request, listener),
-    dropIdle: () => http1.dropIdle(),
+    stream: (request, listener) => new Http2Stream(http2.take(), cookies, request, listener),
+    expect: (call, count) => (call === "post" ? http1.expect(count) : http2.fill(count)),
+    dropIdle() {
+      http1.dropIdle();
+      http2.clear();
+    },
     close: () => connector.close(),
   };
 }
