@@ -37,7 +37,6 @@ async function ask(url: URL, prompt: string, flags: Partial<AskFlags>, command: 
 
 export function askCommand(): Command {
   return clientCommand(new Command("ask"))
-    .description("give the agent a task, and run its tools as an editor would")
     .argument("<prompt>", "what the agent should do", parsePrompt)
     .option(
       "--workspace <dir>",

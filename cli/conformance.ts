@@ -17,7 +17,6 @@ import { environmentToken, repeatable } from "./options.js";
 export function conformanceCommand(): Command {
   const defaults = defaultNetworks.map(({ name }) => name).join(", ");
   return new Command("conformance")
-    .description("test a client or a server against the specification")
     .usage("client|server [options] (--reference | --url URL | -- COMMAND...)")
     .addArgument(new Argument("[role]", "what to test").choices(ROLES))
     .argument("[command...]", "the adapter to run")

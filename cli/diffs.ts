@@ -86,7 +86,6 @@ async function run(flags: DiffsFlags): Promise<void> {
 
 export function diffsCommand(): Command {
   return new Command("diffs")
-    .description("show the changes that a server has recorded for a workspace, as a patch for git apply")
     .addOption(dataOption())
     .addOption(redisOption("read the log that nodes share in this Redis or Valkey"))
     .option(

@@ -34,7 +34,6 @@ async function run(url: URL, flags: DoctorFlags): Promise<void> {
 
 export function doctorCommand(): Command {
   return clientCommand(new Command("doctor"))
-    .description("say what works on this network, what does not, and what to do; safe to paste into a ticket")
     .option("--json", "print the result as JSON")
     .addOption(
       new Option("--idle [seconds]", "also look for an idle cut-off, for this long")

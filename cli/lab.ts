@@ -18,7 +18,6 @@ interface LabFlags {
 /** `towline lab`: puts one of the suite's networks in front of any HTTP server, until it is interrupted. */
 export function labCommand(): Command {
   return new Command("lab")
-    .description("put a troublesome network in front of any HTTP server")
     .argument("[network]", "a name from --list")
     .option("--upstream <url>", "the server to put it in front of")
     .option("--upstream-ca <file>", "PEM roots to trust for an https upstream")

@@ -79,7 +79,6 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 
 export function serveCommand(): Command {
   const command = new Command("serve")
-    .description("run the reference server, behind the token in TOWLINE_TOKEN")
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--port <port>", "the port for every carrier; 0 picks one", parsePort, 7433)
     .option("--tls-cert <file>", "the certificate chain, as PEM; a renewal is picked up")

@@ -8,11 +8,11 @@ import {
   workspaceTools,
 } from "../../reference-impl/tools/index.js";
 import { type ClientFlags, connectOptions } from "../client-options.js";
+import { watchInterrupts } from "../interrupts.js";
 import { printable } from "../terminal.js";
 import { Approval, allows } from "./approval.js";
 import { openConversation } from "./conversation.js";
 import { DiffRecorder } from "./diff-recorder.js";
-import { watchInterrupts } from "./interrupts.js";
 import { jsonReport, type Report, TextReport } from "./report.js";
 import { Screen } from "./screen.js";
 

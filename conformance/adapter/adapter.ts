@@ -11,6 +11,7 @@ import {
   ReportSchema,
 } from "../../gen/towline/conformance/v1/adapter_pb.js";
 import { afterPatience } from "../patience.js";
+import { escaped } from "../reports/text.js";
 import { conceal, redact } from "../secrets.js";
 import type { Transcript } from "../transcript.js";
 import { HarnessError, messageOf, quote } from "../watch.js";
@@ -265,8 +266,5 @@ function firstConnection(server: Server): [Writable, Readable] {
 
 /** Escapes the characters at which some line readers split, as those of newer Node versions do. */
 function oneLine(json: string): string {
-  return json.replace(
-    /[\u0085\u2028\u2029]/g,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return json.replace(/[\u0085\u2028\u2029]/g, escaped);
 }

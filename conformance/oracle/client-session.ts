@@ -103,18 +103,3 @@ async function connect(stage: ClientStage, host: Host, options: ClientSessionOpt
     }
   }
 }
-
-/** Runs a step in which a breach of one of `symptoms` can only come of breaking `rule`. */
-export async function blaming<T>(
-  rule: string,
-  symptoms: readonly string[],
-  step: () => Promise<T>,
-): Promise<T> {
-  try {
-    return await step();
-  } catch (error) {
-    throw error instanceof Violation && symptoms.includes(error.rule)
-      ? new Violation(rule, error.expected, error.seen)
-      : error;
-  }
-}

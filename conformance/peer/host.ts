@@ -50,7 +50,7 @@ export class Host {
   downlink: Attachment | undefined;
   /** How many of the next `Append` calls with frames get a proxy's block page. */
   blockPages = 0;
-  /** How many of the next `Append` calls are refused as `unauthenticated`. */
+  /** How many of the next `Append` calls, or `Poll` calls with frames, are refused as `unauthenticated`. */
   tokenRefusals = 0;
   /** The attachment of each `Poll` that is neither answered nor given up. */
   readonly polls: number[] = [];

@@ -125,10 +125,7 @@ export class PeerServer {
       },
       append: ({ key, attachment, batch }, { requestHeader }) => {
         const host = this.#find(key, requestHeader.get("authorization"));
-        if (host && host.tokenRefusals > 0) {
-          host.options.watch.observe(() => host.tokenRefusals--);
-          throw new ConnectError("the token has expired", CallCode.Unauthenticated);
-        }
+        refuseToken(host);
         host?.receive({ by: "uplink", attachment, batch });
         return { batch: host ? { ack: host.session?.ack } : LOST };
       },
@@ -141,6 +138,9 @@ export class PeerServer {
     const host = this.#find(key, requestHeader.get("authorization"));
     if (!host) {
       return LOST;
+    }
+    if (batch?.frames.length) {
+      refuseToken(host);
     }
     const down = host.attach(attachment, "poll") ?? refuse();
     host.polls.push(attachment);
@@ -209,6 +209,14 @@ export class PeerServer {
       }
     }
     body.end();
+  }
+}
+
+/** Throws if a check has asked for an upload to be refused. */
+function refuseToken(host: Host | undefined): void {
+  if (host && host.tokenRefusals > 0) {
+    host.options.watch.observe(() => host.tokenRefusals--);
+    throw new ConnectError("the token has expired", CallCode.Unauthenticated);
   }
 }
 

@@ -3,7 +3,8 @@ import type { Schedule } from "../schedules/schedule.js";
 /** Controls, line separators, the invisible marks that reorder or hide text, and what XML cannot hold. */
 const UNSEEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\ufffe\uffff]/gu;
 
-function escaped(character: string): string {
+/** A character as the `\u` escapes that JSON would use for it. */
+export function escaped(character: string): string {
   const unit = (one: string) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return character.split("").map(unit).join("");
 }

@@ -4,10 +4,7 @@ import type { Channel } from "../session/channel.js";
 import type { Role } from "../session/channel-table.js";
 import type { TowlineError } from "../session/errors.js";
 import { Session } from "../session/session.js";
-import type { Terms } from "../session/terms.js";
-
-/** The longest delay that `setTimeout` can keep. */
-export const MAX_DELAY_MS = 2 ** 31 - 1;
+import { MAX_DELAY_MS, type Terms } from "../session/terms.js";
 
 export interface DriverOptions {
   readonly terms: Terms;

@@ -25,12 +25,15 @@ function waits(gaps) {
   return messages;
 }
 
-test.each([0, 1, 2, 3, 4, 5, 7, 9])("with tokens %i ms apart, the first never waits, and none over 10 ms", (gap) => {
-  const messages = waits(Array(100).fill(gap));
-  expect(messages[0]).toEqual([0]);
-  expect(Math.max(...messages.flat())).toBeLessThanOrEqual(10);
-  expect(messages.length).toBeLessThan(55);
-});
+test.each([0, 1, 2, 3, 4, 5, 7, 9])(
+  "with tokens %i ms apart, the first never waits, and none over 10 ms",
+  (gap) => {
+    const messages = waits(Array(100).fill(gap));
+    expect(messages[0]).toEqual([0]);
+    expect(Math.max(...messages.flat())).toBeLessThanOrEqual(10);
+    expect(messages.length).toBeLessThan(55);
+  },
+);
 
 test("a steady stream leaves with the last token that comes in time, not on the timer", () => {
   expect(waits(Array(20).fill(4)).at(-2)).toEqual([8, 4, 0]);

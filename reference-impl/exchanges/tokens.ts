@@ -48,15 +48,25 @@ export class TokenSender extends ChunkWriter {
   /** Writes tokens until they run out or the channel closes (CAN-4, CMP-10). A string is written before this returns. */
   async pump(tokens: Tokens): Promise<void> {
     if (typeof tokens === "string") {
-      this.write(tokens);
-      if (this.#mustPause) await this.#pause();
-      return;
+      if (this.#put(tokens)) await this.#pause();
+    } else if (Symbol.asyncIterator in tokens) {
+      for await (const token of tokens) {
+        if (this.#put(token)) await this.#pause();
+        if (this.#channel.closed) return;
+      }
+    } else {
+      // `for await` would take these too, at the price of a promise for each.
+      for (const token of tokens) {
+        if (this.#put(token)) await this.#pause();
+        if (this.#channel.closed) return;
+      }
     }
-    for await (const token of tokens) {
-      if (this.#channel.closed) return;
-      this.write(token);
-      if (this.#mustPause) await this.#pause();
-      if (this.#channel.closed) return;
-    }
+  }
+
+  /** Writes a token, and returns whether the producer has to pause. */
+  #put(token: string): boolean {
+    if (this.#channel.closed) return false;
+    this.write(token);
+    return this.#mustPause;
   }
 }

@@ -14,6 +14,9 @@ export interface Terms {
 
 export const PROTOCOL_VERSION = 1;
 
+/** The longest delay that `setTimeout` can keep. */
+export const MAX_DELAY_MS = 2 ** 31 - 1;
+
 const KIB = 1024;
 const MIB = 1024 * KIB;
 

@@ -1,5 +1,5 @@
 import { withClient } from "../../oracle/client-session.js";
-import { Violation } from "../../watch.js";
+import { Inconclusive, Violation } from "../../watch.js";
 import { expectEnd, expectRefusal, harmless, UNKNOWN_KIND } from "../barriers.js";
 import { type ClientCheck, expectService, onEachCarrier, onSession } from "./on-session.js";
 
@@ -188,6 +188,8 @@ const blockPage = onEachCarrier(
     for (let count = 0; count < 3; count++) {
       session.host.blockPages = 1;
       await expectService(session, "CAR-4", "just before a block page");
+      // Its frames came by `Poll`, so the page met none.
+      if (session.host.blockPages > 0) throw new Inconclusive();
     }
   },
   // A page that meets a mere repeat of a frame, or that a repeat overtakes, tests nothing. So repeats are made rare.

@@ -3,10 +3,10 @@ import { FinishSchema } from "../../../gen/towline/v1/batch_pb.js";
 import { Code } from "../../../gen/towline/v1/status_pb.js";
 import { ClientDocument } from "../../oracle/client-document.js";
 import { ClientPlay } from "../../oracle/client-play.js";
-import { blaming, type ClientSession, numbers } from "../../oracle/client-session.js";
+import { type ClientSession, numbers } from "../../oracle/client-session.js";
 import { batchOf } from "../../peer/wire.js";
 import { Inconclusive, Violation } from "../../watch.js";
-import { expectClose, expectRefusal, harmless } from "../barriers.js";
+import { blame, expectClose, expectRefusal, harmless } from "../barriers.js";
 import { COMPLETIONS, expectService, onSession } from "./on-session.js";
 
 /** Neither protobuf nor JSON. */
@@ -81,7 +81,9 @@ const longMessage = onSession(
         await expectRefusal(session, "CHN-12");
       }
     };
-    const opening = blaming("CHN-12", ["DOC-1"], () => openLongDocument(session, 20_000)).finally(() => {
+    const opening = blame("CHN-12", "the short exchanges beside it", ["DOC-1"], () =>
+      openLongDocument(session, 20_000),
+    ).finally(() => {
       over = true;
     });
     // Neither may outlive the session, whichever fails.
@@ -194,7 +196,7 @@ const unknownCodes = onSession(
     for (const code of [Code.UNSPECIFIED, 99 as Code]) {
       const { request } = await pendingCompletion(session, play);
       request.finish(code);
-      await blaming("LIM-7", ["CMP-14"], () =>
+      await blame("LIM-7", `an end with the code ${code}`, ["CMP-14"], () =>
         session.watch.until("LIM-7", "the request to settle", () => request.settled),
       );
     }
@@ -221,7 +223,7 @@ const closedSession = onSession(
       body: { case: "end", value: status },
     } as const;
     host.end(batchOf({ close: status, frames: [end] }));
-    await blaming("SES-20", ["CMP-14"], () =>
+    await blame("SES-20", "an end beside the close", ["CMP-14"], () =>
       watch.until("SES-20", "the open request to settle", () => request.settled),
     );
   },

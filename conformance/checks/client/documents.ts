@@ -1,10 +1,11 @@
 import { Outcome } from "../../../gen/towline/conformance/v1/client_pb.js";
 import { DocumentResponseSchema } from "../../../gen/towline/v1/document_pb.js";
 import { ClientPlay } from "../../oracle/client-play.js";
-import { blaming, numbers } from "../../oracle/client-session.js";
+import { numbers } from "../../oracle/client-session.js";
 import type { Edit } from "../../oracle/text.js";
 import type { Step } from "../../schedules/schedule.js";
 import { quote, Violation } from "../../watch.js";
+import { blame } from "../barriers.js";
 import { pendingCompletion } from "./channels.js";
 import { COMPLETIONS, onSession } from "./on-session.js";
 
@@ -70,7 +71,7 @@ const halfPairs = onSession(
       value: { document: opening, edit: { start: middle, end: middle, text: "x" } },
     });
     buffer.apply([{ start: middle - 1, end: middle + 1, text: "\ufffdx\ufffd" }]);
-    await blaming("TXT-4", ["CMP-1", "DOC-2"], () => play.drain());
+    await blame("TXT-4", "an edit inside a surrogate pair", ["CMP-1", "DOC-2"], () => play.drain());
   },
 );
 

@@ -40,7 +40,16 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
     const { attachment, batch } = message;
     startReply(response, 200, { "content-type": type });
     const { expiresAt } = caller;
-    const sink = attachStream({ request, response, body: stream, port, attachment, batch, expiresAt, encode: write });
+    const sink = attachStream({
+      request,
+      response,
+      body: stream,
+      port,
+      attachment,
+      batch,
+      expiresAt,
+      encode: write,
+    });
     joined = { port, attachment, sink };
   };
   const read = envelopeReader(caller.maxBodyBytes, (bytes) => {

@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
 import type { Batch } from "../../../gen/towline/v1/batch_pb.js";
 import type { TowlineError } from "../../session/errors.js";
-import { MAX_DELAY_MS } from "../driver.js";
+import { MAX_DELAY_MS } from "../../session/terms.js";
 import type { SessionPort, Sink } from "../hub.js";
 import { endReply, type NodeRequest, type NodeResponse } from "./reply.js";
 

@@ -7,6 +7,7 @@ import {
 import type { Channel } from "../../session/channel.js";
 import { hasTooManyValues } from "../../session/entries.js";
 import { messageOf, TowlineError } from "../../session/errors.js";
+import { MAX_DELAY_MS } from "../../session/terms.js";
 import { ChunkWriter } from "../chunks.js";
 import { sendMessage } from "../messages.js";
 import type { ChannelStream } from "../stream.js";
@@ -16,7 +17,6 @@ import { type Approve, OUTCOMES, parseObject, type Tool, type ToolCall, type Too
 const STOP_GRACE_MS = 5000;
 /** How far past `max_held_bytes` a session may be before results lose their text. */
 const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** A step of one call, for the editor's user to see. */
 export type ToolEvent = { readonly type: "tool"; readonly call: ToolCall } & (
@@ -120,7 +120,7 @@ class Call {
         stopped = { outcome: "failure", text: `the tool was stopped at its deadline of ${timeoutMs} ms` };
       this.#stop.abort();
     };
-    const timer = timeoutMs > 0 ? setTimeout(expire, Math.min(timeoutMs, MAX_TIMEOUT_MS)) : undefined;
+    const timer = timeoutMs > 0 ? setTimeout(expire, Math.min(timeoutMs, MAX_DELAY_MS)) : undefined;
     void this.#stage("running", ToolStage.RUNNING);
     const work = (async (): Promise<ToolResult> => {
       const text = await tool.run(this.#call.input, { signal, task: this.#task, output });

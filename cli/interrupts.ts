@@ -11,7 +11,7 @@ export function watchInterrupts(): Interrupts {
   const stop = new AbortController();
   const hurry = new AbortController();
   const interrupt = (signal: NodeJS.Signals): void => {
-    process.exitCode ??= 128 + constants.signals[signal];
+    if (!stop.signal.aborted) process.exitCode = 128 + constants.signals[signal];
     stop.abort();
   };
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
