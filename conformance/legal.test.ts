@@ -28,3 +28,17 @@ describe.concurrent("an unusual but legal subject passes", () => {
     }),
   );
 });
+
+test("a check whose fault meets nothing is no pass", async ({ expect }) => {
+  const subject = [process.execPath, built("conformance/testing/legal/main.js"), "client", "frames-on-poll"];
+  const { report } = await runSuite([
+    "client",
+    "--network",
+    "direct",
+    "--only",
+    "block-page",
+    "--",
+    ...subject,
+  ]);
+  expect(report.checks).toMatchObject([{ id: "block-page", status: "not exercised" }]);
+});

@@ -5,6 +5,7 @@ import { createServer } from "../../../reference-impl/server/index.js";
 import { Sessions } from "../../../reference-impl/server/sessions.js";
 import type { ClientAdapterOptions } from "../../subjects/client-adapter.js";
 import type { ServerAdapterOptions } from "../../subjects/server-adapter.js";
+import { framesOnPoll } from "./frames-on-poll.js";
 import {
   dropsEarlyFrames,
   type Habit,
@@ -53,6 +54,10 @@ export const legalClients: Record<string, LegalSubject<ClientAdapterOptions>> = 
     carriers: ["poll"],
     exchanges: ["document", "completion"],
   }),
+  "frames-on-poll": {
+    description: "sends its frames in `Poll` calls, and only signals by `Append`",
+    apply: async (shown) => framesOnPoll(shown),
+  },
   "grpc-only": having<ClientAdapterOptions>("has only `duplex`, in gRPC", (shown) => shown(), {
     carriers: ["duplex"],
     connect: (url, options) => connect(url, { ...options, duplexProtocol: "grpc" }),

@@ -32,6 +32,8 @@ export class Connector {
   readonly #sockets = new Set<Duplex>();
   readonly #dials = new Set<AbortController>();
   #closed = false;
+  /** Whether the latest connection was made. */
+  #connected = false;
 
   constructor(url: URL, { ca, proxy, dial }: ConnectorOptions) {
     this.route = dial
@@ -46,6 +48,11 @@ export class Connector {
   /** Whether the host makes the connections, and so resolves the server's name. */
   get hosted(): boolean {
     return this.#dial !== undefined;
+  }
+
+  /** Whether dialling ahead of need is harmless. Each try with a stale password counts towards locking its account. */
+  get mayDialAhead(): boolean {
+    return this.#connected || !(this.hosted || this.route.proxy?.credentials);
   }
 
   /** A connection to the server, with TLS if its URL asks for that. `protocols` are offered by ALPN. */
@@ -82,8 +89,11 @@ export class Connector {
     this.#dials.add(dial);
     try {
       const gaveUp = once(dial.signal, "abort").then(() => Promise.reject(dial.signal.reason));
-      return await Promise.race([open(dial.signal), gaveUp]);
+      const socket = await Promise.race([open(dial.signal), gaveUp]);
+      this.#connected = true;
+      return socket;
     } catch (error) {
+      this.#connected = false;
       if (!dial.signal.aborted) throw asTowlineError(error, "unreachable");
       const via = this.route.proxy ? ` through ${this.route.proxy.label}` : "";
       const message = `connecting to ${authority(this.target)}${via} got no answer in ${CONNECT_TIMEOUT_MS / 1000} s`;

@@ -21,7 +21,11 @@ export function createTransport(url: URL, options: NetworkOptions): HttpTranspor
   return {
     post: (request, listener) => http1.post(request, listener),
     stream: (request, listener) => new Http2Stream(http2.take(), cookies, request, listener),
-    expect: (call, count) => (call === "post" ? http1.expect(count) : http2.fill(count)),
+    expect(call, count) {
+      if (!connector.mayDialAhead) return;
+      if (call === "post") http1.expect(count);
+      else http2.fill(count);
+    },
     dropIdle() {
       http1.dropIdle();
       http2.clear();
