@@ -292,3 +292,28 @@ test("what isSignificant throws goes to onError, and not into the editor's edit"
   buffer.replace(0, 0, "x");
   expect([await running, errors]).toEqual([undefined, ["oops"]]);
 });
+
+test("a plain generator that never ends is stopped by a cancel", async () => {
+  const stopped = barrier();
+  const { client } = await pair({
+    *complete() {
+      try {
+        for (;;) yield "x";
+      } finally {
+        stopped.resolve();
+      }
+    },
+  });
+  const stop = new AbortController();
+  const options = { signal: stop.signal, onChunk: () => stop.abort(new Error("enough")) };
+  await expect(client.open(new TextBuffer("file:///a.ts")).complete(0, options)).rejects.toThrow("enough");
+  await stopped;
+});
+
+test("a token that is no string fails the completion, and the server's log says why", async () => {
+  const errors = journal();
+  const { client } = await pair({ complete: () => ["a", undefined], onError: errors.add });
+  const result = client.open(new TextBuffer("file:///a.ts")).complete(0);
+  await expect(result).rejects.toMatchObject({ code: "internal" });
+  expect(errors.items).toMatchObject([{ message: "a token has to be a string, and this is undefined" }]);
+});

@@ -1,5 +1,5 @@
 import type { Batch } from "../../gen/towline/v1/batch_pb.js";
-import { afterTask } from "../runtime/platform.js";
+import { afterTurn } from "../runtime/platform.js";
 import type { Channel } from "../session/channel.js";
 import type { Role } from "../session/channel-table.js";
 import type { TowlineError } from "../session/errors.js";
@@ -14,7 +14,7 @@ export interface DriverOptions {
   readonly closed: (error: TowlineError) => void;
 }
 
-/** Runs a session on the real clock. All that one task and its promise jobs queue leaves together (CHN-13). */
+/** Runs a session on the real clock. All that is queued in one turn of the event loop leaves together (CHN-13). */
 export abstract class Driver {
   readonly session: Session;
   readonly #closed: (error: TowlineError) => void;
@@ -54,7 +54,8 @@ export abstract class Driver {
   protected wake(): void {
     if (this.#stepQueued) return;
     this.#stepQueued = true;
-    afterTask(this.#queuedStep);
+    // Any sooner, and a peer on a port, or a producer that waits only for ticks, could keep the loop from turning.
+    afterTurn(this.#queuedStep);
   }
 
   readonly #queuedStep = (): void => {

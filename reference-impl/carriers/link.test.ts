@@ -4,9 +4,6 @@ import { DEFAULT_LIMITS, DEFAULT_TIMERS } from "../session/terms.js";
 import { Hub } from "./hub.js";
 import { Link } from "./link.js";
 
-// The virtual clock runs no promise jobs, so here the end of a task is one of its own events.
-vi.mock("../runtime/platform.js", () => ({ afterTask: (callback) => setImmediate(callback) }));
-
 const ONE_WAY_MS = 5;
 const terms = { limits: DEFAULT_LIMITS, timers: DEFAULT_TIMERS };
 

@@ -186,7 +186,7 @@ export class Link extends Driver {
     if (!wasProven && attempt.proven) attempt.standing.proven();
     if (!wasProven) this.#select(now);
     // Ahead of the next step, so that a request which waits for a carrier leaves in one batch with the choice.
-    this.#report();
+    if (!this.session.error) this.#report();
   }
 
   /** Returns whether the batch moved the session on. */

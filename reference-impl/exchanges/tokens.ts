@@ -66,6 +66,8 @@ export class TokenSender extends ChunkWriter {
   /** Writes a token, and returns whether the producer has to pause. */
   #put(token: string): boolean {
     if (this.#channel.closed) return false;
+    if (typeof token !== "string")
+      throw new TypeError(`a token has to be a string, and this is ${typeof token}`);
     this.write(token);
     return this.#mustPause;
   }

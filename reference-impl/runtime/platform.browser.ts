@@ -18,9 +18,6 @@ export function afterTurn(callback: () => void): void {
   if (waiting.push(callback) === 1) turns.port2.postMessage(null);
 }
 
-/** A page cannot tell when its promise jobs have run out, short of the next task. */
-export const afterTask = afterTurn;
-
 export function crc32(bytes: Uint8Array): number {
   return CRC32.buf(bytes) >>> 0;
 }

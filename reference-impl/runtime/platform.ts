@@ -6,16 +6,6 @@ export function afterTurn(callback: () => void): void {
   setImmediate(callback);
 }
 
-const SETTLED = Promise.resolve();
-
-/**
- * Runs `callback` once the running callback and all its promise jobs are done. HTTP/2 writes just ahead of
- * `setImmediate`, so what `afterTurn` sends has to wait for another turn.
- */
-export function afterTask(callback: () => void): void {
-  void SETTLED.then(() => process.nextTick(callback));
-}
-
 export function crc32(bytes: Uint8Array): number {
   return zlibCrc32(bytes);
 }

@@ -22,14 +22,12 @@ const CONTENT_TYPE = /^application\/(grpc|(grpc|connect)\+(proto|json))$/;
  */
 export function serveDuplex(request: NodeRequest, response: NodeResponse, caller: Caller): void {
   const type = mediaType(request.headers["content-type"]);
-  if (!("stream" in request)) {
+  if (request.httpVersionMajor < 2) {
     startReply(response, 505, { connection: "close" }).end();
     return;
   }
   if (!CONTENT_TYPE.test(type))
     throw new TowlineError("invalid_argument", "Duplex takes gRPC or Connect streaming");
-  // Node's request and response pass each message through a second stream, which a token can do without.
-  const { stream } = request;
   const codec = codecFor(type.endsWith("json"));
   const write = (batch: Batch): Uint8Array =>
     envelope(encode(DuplexResponseSchema, { $typeName: "towline.v1.DuplexResponse", batch }, codec));
@@ -40,16 +38,7 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
     const { attachment, batch } = message;
     startReply(response, 200, { "content-type": type });
     const { expiresAt } = caller;
-    const sink = attachStream({
-      request,
-      response,
-      body: stream,
-      port,
-      attachment,
-      batch,
-      expiresAt,
-      encode: write,
-    });
+    const sink = attachStream({ request, response, port, attachment, batch, expiresAt, encode: write });
     joined = { port, attachment, sink };
   };
   const read = envelopeReader(caller.maxBodyBytes, (bytes) => {
@@ -63,7 +52,7 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
     joined?.sink.end();
   };
   let heldBytes = 0;
-  stream.on("data", (bytes: Uint8Array) => {
+  request.on("data", (bytes: Uint8Array) => {
     try {
       const held = response.writableEnded ? heldBytes : read(bytes);
       if (held !== heldBytes) caller.holding(held);
@@ -72,7 +61,7 @@ export function serveDuplex(request: NodeRequest, response: NodeResponse, caller
       end(asTowlineError(error, "internal"));
     }
   });
-  stream.on("end", () =>
+  request.on("end", () =>
     end(
       joined ? undefined : new TowlineError("invalid_argument", "the stream ended before its first message"),
     ),

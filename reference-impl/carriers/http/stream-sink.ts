@@ -8,8 +8,6 @@ import { endReply, type NodeRequest, type NodeResponse } from "./reply.js";
 export interface StreamOptions {
   readonly request: NodeRequest;
   readonly response: NodeResponse;
-  /** Takes the reply's bytes. */
-  readonly body: Writable;
   readonly port: SessionPort;
   readonly attachment: number;
   readonly batch: Batch | undefined;
@@ -22,13 +20,13 @@ export interface StreamOptions {
 export function attachStream({
   request,
   response,
-  body,
   port,
   attachment,
   batch,
   expiresAt,
   encode,
 }: StreamOptions): Sink {
+  const body = response as Writable;
   const detach = (): void => {
     clearTimeout(expiry);
     port.detach(attachment, sink);
@@ -49,7 +47,7 @@ export function attachStream({
     sink.writable = true;
     port.drain();
   });
-  (response as Writable).on("close", detach);
+  body.on("close", detach);
   port.attach(attachment, sink, batch);
   return sink;
 }

@@ -32,13 +32,12 @@ export async function serveEvents(
   const json = mediaType(request.headers["content-type"]) === "application/json";
   const message = await readRequest(request, EventsRequestSchema, caller.maxBodyBytes);
   const { port } = sessionOf(caller, message);
-  const body = startReply(response, 200, HEADERS);
+  startReply(response, 200, HEADERS);
   const { attachment, batch } = message;
   const { expiresAt } = caller;
   attachStream({
     request,
     response,
-    body,
     port,
     attachment,
     batch,

@@ -32,7 +32,7 @@ export class Connector {
   readonly #sockets = new Set<Duplex>();
   readonly #dials = new Set<AbortController>();
   #closed = false;
-  /** Whether the latest connection was made. */
+  /** Whether the latest connection to the server was made. */
   #connected = false;
 
   constructor(url: URL, { ca, proxy, dial }: ConnectorOptions) {
@@ -57,10 +57,15 @@ export class Connector {
 
   /** A connection to the server, with TLS if its URL asks for that. `protocols` are offered by ALPN. */
   connect(protocols: string[]): Promise<Duplex> {
-    return this.#timed((signal) => {
+    const connection = this.#timed((signal) => {
       const dial = (): Promise<Duplex> => this.#reach(signal);
       return this.secure ? this.#trust.connect(dial, this.target.host, protocols) : dial();
     });
+    connection.then(
+      () => (this.#connected = true),
+      () => (this.#connected = false),
+    );
+    return connection;
   }
 
   /** A connection to the server without TLS: the layers below it alone. */
@@ -89,11 +94,8 @@ export class Connector {
     this.#dials.add(dial);
     try {
       const gaveUp = once(dial.signal, "abort").then(() => Promise.reject(dial.signal.reason));
-      const socket = await Promise.race([open(dial.signal), gaveUp]);
-      this.#connected = true;
-      return socket;
+      return await Promise.race([open(dial.signal), gaveUp]);
     } catch (error) {
-      this.#connected = false;
       if (!dial.signal.aborted) throw asTowlineError(error, "unreachable");
       const via = this.route.proxy ? ` through ${this.route.proxy.label}` : "";
       const message = `connecting to ${authority(this.target)}${via} got no answer in ${CONNECT_TIMEOUT_MS / 1000} s`;

@@ -3,6 +3,11 @@ import type { Duplex } from "node:stream";
 /** How long an unused connection is kept. Servers and proxies soon close one on which nothing has been asked. */
 const SPARE_MS = 3000;
 
+/** Unread bytes, such as a 408 or a GOAWAY, hold back `close`. Only a stream that has ended gives fewer than are asked for. */
+function hasEnded(socket: Duplex): boolean {
+  return socket.destroyed || socket.read(socket.readableLength + 1) !== null;
+}
+
 /** Connections that are dialled ahead of need, so that their handshakes overlap with other waits. */
 export class Spares {
   readonly #connect: () => Promise<Duplex>;
@@ -24,9 +29,14 @@ export class Spares {
   }
 
   /** A spare, or else a new connection. */
-  take(): Promise<Duplex> {
-    const [spare] = this.#held.keys();
-    return spare && this.#release(spare) ? spare : this.#connect();
+  async take(): Promise<Duplex> {
+    for (const spare of this.#held.keys()) {
+      this.#release(spare);
+      const socket = await spare;
+      if (!hasEnded(socket)) return socket;
+      socket.destroy();
+    }
+    return this.#connect();
   }
 
   clear(): void {

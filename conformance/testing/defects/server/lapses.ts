@@ -28,12 +28,11 @@ export const serverLapses: readonly ServerDefect[] = [
     "Keeps a stream open after the client's half has ended",
     () =>
       serving((method, request) => {
-        if (method !== "Duplex" || !("stream" in request)) return;
-        const { stream } = request;
-        const emit: (event: string, ...args: unknown[]) => boolean = stream.emit.bind(stream);
-        Object.assign(stream, {
-          emit: (event: string, ...args: unknown[]) => event !== "end" && emit(event, ...args),
-        });
+        const emit: (event: string, ...args: unknown[]) => boolean = request.emit.bind(request);
+        if (method === "Duplex")
+          Object.assign(request, {
+            emit: (event: string, ...args: unknown[]) => event !== "end" && emit(event, ...args),
+          });
       }),
   ),
   defect(["invites-buffering", "SSE-2", "event-headers"], "Sends an event stream with its type alone", () =>
