@@ -27,7 +27,7 @@ export function growth(
 ): Workload {
   return {
     ...facts,
-    noWarmUp: true,
+    warmUps: 0,
     targets: Object.keys(facts.metrics).map((metric) => ({
       subject: "towline ×10",
       metric,

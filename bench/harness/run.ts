@@ -88,7 +88,7 @@ export async function runWorkload(
   const started = performance.now();
   try {
     for (const entry of entries) await entry.start();
-    const [first, last] = settings.quick ? [1, 1] : [workload.noWarmUp ? 1 : 0, workload.rounds];
+    const [first, last] = settings.quick ? [1, 1] : [1 - (workload.warmUps ?? 1), workload.rounds];
     for (let round = first; round <= last; round++) await runRound(entries, round, staggerMs);
   } finally {
     await Promise.all(entries.map(({ stage }) => stage.clear()));

@@ -39,8 +39,8 @@ export interface Workload {
   readonly contenders: readonly Contender[];
   /** How many runs of each contender count. */
   readonly rounds: number;
-  /** Set where `start` warms up by itself, or where a warm-up would change nothing. Otherwise one run is thrown away. */
-  readonly noWarmUp?: boolean;
+  /** How many runs are thrown away first: by default one. None where `start` warms up by itself, or it would change nothing. */
+  readonly warmUps?: number;
   /** For runs that mostly wait: those of one round overlap, and start this far apart. */
   readonly staggerMs?: number;
 }

@@ -45,7 +45,7 @@ export const blackHole: Workload = {
   title: "From the moment that the path drops everything in mid-stream until the client's state says so",
   metrics: { time: { label: "time to notice", unit: "ms" } },
   rounds: 3,
-  noWarmUp: true,
+  warmUps: 0,
   staggerMs: 100,
   targets: SUBJECTS.map((subject) => ({ subject, metric: "time", bound: ["at most", 5000] })),
   contenders: SUBJECTS.map((name) => ({

@@ -17,7 +17,8 @@ export const burst: Workload = {
   name: "burst",
   title: "Streams of 100,000 tokens, produced 500 a turn of the event loop",
   metrics: { rate: { label: "rate", unit: "k tokens/s", moreIsBetter: true } },
-  rounds: 3,
+  rounds: 5,
+  warmUps: 3,
   targets: [
     { subject: "towline-duplex", metric: "rate", versus: ["times", "bare-sse"], bound: ["at least", 5] },
     { subject: "towline-sse", metric: "rate", versus: ["times", "bare-sse"], bound: ["at least", 5] },

@@ -10,7 +10,7 @@ export const doctor: Workload = {
     "`towline doctor` on a clear path. It has no input to enlarge, so the round trip is made ten times as long",
   metrics: COSTS,
   rounds: 1,
-  noWarmUp: true,
+  warmUps: 0,
   staggerMs: 1000,
   targets: Object.keys(COSTS).map((metric) => ({
     subject: "towline at 50 ms",

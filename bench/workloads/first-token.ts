@@ -83,7 +83,7 @@ export const firstToken: Workload = {
     clean: { label: "on a clean path", unit: "ms" },
   },
   rounds: 3,
-  noWarmUp: true,
+  warmUps: 0,
   targets: HINDERED.map(({ name }) => ({
     subject: name,
     metric: "later",

@@ -70,7 +70,8 @@ function paced(sessions: number, perSecond: number, targets: Omit<Target, "subje
       p99: { label: "p99 delay", unit: "ms" },
       first: { label: "first token's delay", unit: "ms" },
     },
-    rounds: 3,
+    rounds: 5,
+    warmUps: 3,
     targets: targets.map((target) => ({ subject: "towline-duplex", ...target })),
     contenders: EVERY_PEER.map((name) => ({
       name,

@@ -28,7 +28,7 @@ export const roundTrip: Workload = {
   title: "One small request and its reply, one after another",
   metrics: { median: { label: "median", unit: "µs" }, p99: { label: "p99", unit: "µs" } },
   rounds: 5,
-  noWarmUp: true,
+  warmUps: 0,
   targets: [
     { subject: "towline-duplex", metric: "median", versus: ["times", "grpc-js"], bound: ["at most", 1.25] },
   ],

@@ -1,9 +1,13 @@
+import { setTimeout } from "node:timers/promises";
 import type { Stage } from "../harness/stage.js";
 import { burstTokens } from "../harness/streams.js";
 import { type Contender, type Sample, Skipped, type Workload } from "../harness/workload.js";
 import type { Tls } from "../peers/peer.js";
 import { serveAgent, TOKEN } from "../peers/towline.js";
 import { edit, type Script } from "./ui-thread-editor.js";
+
+/** Chromium goes on working for a while after its run, and on few cores that would count against the next. */
+const SETTLE_MS = 400;
 
 type Sizes = Omit<Script, "url" | "token">;
 
@@ -37,7 +41,7 @@ async function serve(stage: Stage, origins: string[], tls?: Tls): Promise<Script
 /** The warm-up is what a user meets first, so it is reported too. */
 async function withColdRun(run: () => Promise<Sample>): Promise<() => Promise<Sample>> {
   const cold = (await run()).longest as number;
-  return async () => ({ ...(await run()), cold });
+  return async () => ({ ...(await setTimeout(SETTLE_MS).then(run)), cold });
 }
 
 const inNode: Contender = {
@@ -79,8 +83,8 @@ export const uiThread: Workload = {
     streaming: { label: "streaming", unit: "ms" },
     cold: { label: "longest in the warm-up", unit: "ms" },
   },
-  rounds: 5,
-  noWarmUp: true,
+  rounds: 9,
+  warmUps: 0,
   targets: [inNode, inChromium].map(({ name }) => ({
     subject: name,
     metric: "longest",

@@ -116,7 +116,7 @@ function behindUpload(name: string, roundTripMs: number, others: readonly PeerNa
       share: { label: "upload's share of the link", unit: "%", moreIsBetter: true },
     },
     rounds: 3,
-    noWarmUp: true,
+    warmUps: 0,
     // Whole seconds, so that the work of starting one upload falls between the probes of the others.
     staggerMs: 1000,
     targets: targets(roundTripMs),
