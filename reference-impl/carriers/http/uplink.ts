@@ -64,6 +64,8 @@ export class Uplink implements Attachment {
       create(AppendRequestSchema, { key, attachment: this.#number, batch }),
     );
     this.#sent = Math.max(this.#sent, batch.frames.at(-1)?.sequence ?? 0);
+    // Calls that overlap are an upload. One connection is for this call, and one stands ready for a cancel.
+    if (this.#calls.size > 1 && this.writable) service.transport.expect?.("post", 2);
     const ahead = this.writable ? [] : [...this.#calls];
     const call = service.unary(
       { method: "Append", body, reply: AppendResponseSchema, maxBytes: maxBodyBytes },
