@@ -3,8 +3,12 @@ import { createRegistry, fromJson, toJson } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { BatchSchema, file_towline_v1_batch } from "../gen/towline/v1/batch_pb.js";
 import { file_towline_v1_completion } from "../gen/towline/v1/completion_pb.js";
+import { file_towline_v1_diffs } from "../gen/towline/v1/diffs_pb.js";
 import { file_towline_v1_document } from "../gen/towline/v1/document_pb.js";
+import { file_towline_v1_pipe } from "../gen/towline/v1/pipe_pb.js";
 import { file_towline_v1_session } from "../gen/towline/v1/session_pb.js";
+import { file_towline_v1_task } from "../gen/towline/v1/task_pb.js";
+import { file_towline_v1_tool } from "../gen/towline/v1/tool_pb.js";
 import { eventReader } from "../reference-impl/carriers/sse/client.js";
 import { names } from "../reference-impl/exchanges/document/anchor.js";
 import { applyEdits, isValidRange } from "../reference-impl/exchanges/document/edits.js";
@@ -19,6 +23,10 @@ const registry = createRegistry(
   file_towline_v1_session,
   file_towline_v1_document,
   file_towline_v1_completion,
+  file_towline_v1_task,
+  file_towline_v1_tool,
+  file_towline_v1_diffs,
+  file_towline_v1_pipe,
 );
 
 test.each(vectors("encodings"))("encoding: $name", ({ type, json, hex }) => {
