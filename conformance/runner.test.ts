@@ -74,6 +74,13 @@ test("a client with only poll and whole completions passes, and the report says 
   expect(stdout).toContain("Carriers: poll. Exchanges: document, completion.");
 });
 
+test("the reference client passes the checks that gate a network, and the rest then run", async () => {
+  const networks = ["redirect", "cookie-gate", "strip-headers"].flatMap((name) => ["--network", name]);
+  const only = ["redirects-and-cookies", "no-trailers", "ordering"].flatMap((id) => ["--only", id]);
+  const { report } = await runSuite(["client", "--reference", ...networks, ...only, ...BRIEF]);
+  expect(report.checks.map(({ status }) => status)).toEqual(Array(6).fill("pass"));
+});
+
 test("a run in which no check was exercised fails", async () => {
   const { status, stdout, report } = await runSuite(["client", "--only", "event-framing", ...POLL_ONLY]);
   expect([status, report.verdict]).toEqual([1, "fail"]);

@@ -59,7 +59,10 @@ export async function runConformance(options: RunOptions): Promise<Report> {
   } catch (thrown) {
     error = messageOf(thrown);
   }
-  const { subject, networks, checks } = run;
+  const { subject, networks, checks, barred } = run;
+  if (barred.size > 0 && networks.every(({ name }) => barred.has(name))) {
+    error ??= "The subject could connect on none of the run's networks.";
+  }
   const stale = options.baseline && staleEntries(options.baseline, checks);
   return conclude({ role, seed, subject, error, stale, networks, checks });
 }
@@ -77,6 +80,8 @@ class Run {
   subject: Subject | undefined;
   readonly networks: NetworkResult[] = [];
   readonly checks: CheckResult[] = [];
+  /** The networks that the subject cannot enter, though it breaks no MUST. */
+  readonly barred = new Set<string>();
   readonly #options: RunOptions;
   readonly #deadline: number;
   readonly #rules = loadRules();
@@ -158,6 +163,7 @@ class Run {
       };
       const started = performance.now();
       const outcome = this.#excuse(rig, check, stage) ?? (await this.#judge(() => check.run(stage, context)));
+      if (check.gates && outcome.status === "warning") this.barred.add(network.name);
       const failure = rig.adapter?.failure;
       // The report gives the adapter's failure once, as what ended the run.
       this.#record(
@@ -187,6 +193,7 @@ class Run {
       (stage.carriers.length === 0 &&
         !impassable &&
         `none of the subject's carriers works on ${stage.network}`) ||
+      (this.barred.has(stage.network) && `the subject cannot connect on ${stage.network}`) ||
       (missing && `the subject does not declare the ${missing} exchange`) ||
       (lacks && `the subject does not declare ${needs.carriers?.join(" or ")}`);
     if (reason) {
@@ -284,7 +291,8 @@ function patienceOn({ trait }: Network, patienceMs = DEFAULT_PATIENCE_MS): numbe
 }
 
 /** On an impassable network, the checks for every network are still listed, as not applicable. */
-function runsOn<S>({ everywhere, impassable }: Check<S>, { name, failure }: Network): boolean {
+function runsOn<S>({ everywhere, impassable, gates }: Check<S>, { name, failure }: Network): boolean {
+  if (gates) return gates.includes(name);
   return impassable ? failure !== undefined : everywhere || name === "direct";
 }
 

@@ -39,6 +39,37 @@ describe.skipIf(skip)(title, { timeout: 180_000 }, () => {
     expect(passed, stdout).toEqual(expect.arrayContaining(["ordering", "stale-discard", "cancellation"]));
   });
 
+  test.for([
+    { networks: ["redirect", "cookie-gate", "strip-headers"], verdict: 1 },
+    { networks: ["redirect", "cookie-gate", "strip-headers", "direct"], verdict: 0 },
+  ])(
+    "is warned where grpc-go cannot connect, and exits with $verdict on $networks",
+    async ({ networks, verdict }) => {
+      const flags = [
+        ...networks.flatMap((name) => ["--network", name]),
+        ...["redirects-and-cookies", "no-trailers", "ordering"].flatMap((id) => ["--only", id]),
+      ];
+      const args = [
+        "conformance",
+        "client",
+        ...flags,
+        "--effort",
+        "0.1",
+        "--json",
+        "--",
+        join(BIN, "adapter"),
+      ];
+      const { status, stdout } = await towline(args).done;
+      expect(JSON.parse(stdout).checks.slice(0, 6)).toMatchObject(
+        ["CAR-18", "CAR-18", "CAR-19"].flatMap((rule) => [
+          { status: "warning", failure: { rule } },
+          { id: "ordering", status: "not applicable" },
+        ]),
+      );
+      expect(status, stdout).toBe(verdict);
+    },
+  );
+
   test("completes a word with the reference server, over stock grpc-go", async () => {
     const { url, token } = await serve(["--demo"]);
     // Longer than one frame, and with offsets that differ between UTF-8, UTF-16 and code points.

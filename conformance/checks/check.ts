@@ -12,6 +12,8 @@ export interface Check<S> {
   readonly everywhere?: boolean;
   /** Whether it runs instead on the networks where no connection is possible. */
   readonly impassable?: boolean;
+  /** The networks that it runs on instead, ahead of the rest. If it gives a warning, the rest are not applicable there. */
+  readonly gates?: readonly string[];
   /** It is not applicable without these. */
   readonly needs?: {
     readonly exchanges?: readonly string[];

@@ -5,6 +5,7 @@ import { carrierChecks } from "./client/carriers.js";
 import { channelChecks } from "./client/channels.js";
 import { diffChecks } from "./client/diffs.js";
 import { documentChecks } from "./client/documents.js";
+import { gatewayChecks } from "./client/gateways.js";
 import { livenessChecks } from "./client/liveness.js";
 import { pipeChecks } from "./client/pipes.js";
 import { taskChecks } from "./client/tasks.js";
@@ -14,6 +15,7 @@ import { clientProperties } from "./properties.js";
 import { sessionChecks } from "./session-rules.js";
 
 export const clientChecks: readonly Check<ClientStage>[] = [
+  ...gatewayChecks,
   ...carrierChecks,
   ...sessionChecks<ClientStage>((stage, use) => withClient(stage, {}, use)),
   ...livenessChecks,

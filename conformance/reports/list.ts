@@ -10,14 +10,14 @@ export interface ListedCheck {
   readonly role: Role;
   readonly summary: string;
   readonly rules: readonly string[];
-  /** `passable` networks are those on which some carrier works. */
-  readonly networks: "direct" | "passable" | "impassable";
+  /** `passable` networks are those on which some carrier works. A list gives their names. */
+  readonly networks: "direct" | "passable" | "impassable" | readonly string[];
   readonly needs: NonNullable<Check<unknown>["needs"]>;
 }
 
 export function listChecks(role: Role): ListedCheck[] {
-  return CHECKS[role].map(({ id, summary, rules, everywhere, impassable, needs = {} }) => {
-    const networks = impassable ? "impassable" : everywhere ? "passable" : "direct";
+  return CHECKS[role].map(({ id, summary, rules, everywhere, impassable, gates, needs = {} }) => {
+    const networks = gates ?? (impassable ? "impassable" : everywhere ? "passable" : "direct");
     return { id, role, summary, rules, networks, needs };
   });
 }
@@ -31,7 +31,8 @@ export function formatList(checks: readonly ListedCheck[]): string {
       ...(needs.carriers ? [needs.carriers.join(" or ")] : []),
       ...(needs.adapter ? ["an adapter"] : []),
     ];
-    const terms = `${WHERE[networks]}${wants.length > 0 ? `; needs ${wants.join(", ")}` : ""}`;
+    const where = typeof networks === "string" ? WHERE[networks] : networks.join(", ");
+    const terms = `${where}${wants.length > 0 ? `; needs ${wants.join(", ")}` : ""}`;
     return `${role} ${id} (${terms})\n  ${summary}\n  ${rules.join(" ")}\n`;
   });
   return entries.join("\n");
