@@ -14,7 +14,7 @@ export function watchInterrupts(): Interrupts {
     if (!stop.signal.aborted) process.exitCode = 128 + constants.signals[signal];
     stop.abort();
   };
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const) {
     process.on(signal, () => (stop.signal.aborted ? hurry.abort() : interrupt(signal)));
   }
   for (const stream of [process.stdout, process.stderr]) {

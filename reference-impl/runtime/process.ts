@@ -6,6 +6,8 @@ import { TowlineError } from "../session/errors.js";
 const GRACE_MS = 1000;
 
 export interface CommandOptions {
+  /** With these, the command is a program's name, and no shell reads it or them. */
+  readonly args?: readonly string[] | undefined;
   readonly cwd?: string | undefined;
   readonly env: Readonly<Record<string, string | undefined>>;
   /** Ends the command, and all that it started. */
@@ -22,10 +24,10 @@ export interface RunningCommand {
 }
 
 /** Runs a shell command in a process group of its own. Nothing in that group outlives the command. */
-export function runCommand(command: string, { cwd, env, signal }: CommandOptions): RunningCommand {
+export function runCommand(command: string, { args, cwd, env, signal }: CommandOptions): RunningCommand {
   signal.throwIfAborted();
   const windows = process.platform === "win32";
-  const child = spawn(command, { shell: true, cwd, env, detached: !windows, windowsHide: true });
+  const child = spawn(command, args ?? [], { shell: !args, cwd, env, detached: !windows, windowsHide: true });
   // With no file descriptor left, Node makes no streams, and raises an error that would end this process.
   if (!child.stdin) {
     child.on("error", () => {});

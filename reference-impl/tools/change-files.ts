@@ -139,7 +139,7 @@ function changeTool<Shape extends z.ZodRawShape>(
       workspace.inTurn(async () => {
         const { diff, apply } = await planner(workspace.root, input, workspace.readings(task));
         if (diff.kind === "modify" && diff.hunks === "")
-          return `${diff.path} already has this text, so nothing changed`;
+          return `nothing changed: ${diff.path} already has this text, except that it keeps its own line endings and any byte order mark`;
         signal.throwIfAborted();
         await apply(signal);
         workspace.applied(diff);

@@ -33,6 +33,29 @@ test("a .gitignore above the repository does not apply", async () => {
   expect(await caller(workspaceTools({ root: at("project") }))("list_files")).toBe("f");
 });
 
+test.for([
+  ["no repository", {}],
+  ["a repository that ignores it", { ".git/config": "" }],
+])("a .gitignore above a workspace in %s does not apply, and its own does", async ([, more]) => {
+  const files = {
+    "project/.gitignore": "/src/out\n*.log",
+    "project/src/f": "",
+    "project/src/out": "",
+    "project/src/a.log": "",
+  };
+  const { at } = folder({ ".gitignore": "*", ...files, ...more });
+  const call = caller(workspaceTools({ root: at("project") }));
+  expect([await call("list_files"), await call("list_files", { path: "src" })]).toEqual([
+    ".gitignore\nsrc/f",
+    "src/f",
+  ]);
+});
+
+test("a workspace within a repository follows that repository's .gitignore", async () => {
+  const { at } = folder({ ".git/config": "", ".gitignore": "*.log", "project/f": "", "project/a.log": "" });
+  expect(await caller(workspaceTools({ root: at("project") }))("list_files")).toBe("f");
+});
+
 test("a pattern that would backtrack for ever is answered, and a wrong one is explained", async () => {
   const { call } = workspace({ f: `${"a".repeat(100_000)}!\n` });
   expect(await call("search", { pattern: "^(a+)+$" })).toBe("no matches");

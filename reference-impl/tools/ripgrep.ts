@@ -38,6 +38,22 @@ function inRepository(folder: string): boolean {
   return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && inRepository(dirname(folder)));
 }
 
+/** Whether the repository that a folder is in ignores all of it, as one of dotfiles does. */
+async function isIgnored(rgPath: string, root: string, signal: AbortSignal): Promise<boolean> {
+  const options = { cwd: root, signal, timeout: TIMEOUT_MS, stdio: "ignore", windowsHide: true } as const;
+  const [status] = await once(spawn(rgPath, [...FLAGS, "--files", "--quiet", "."], options), "close");
+  return status === 1;
+}
+
+/** The ignore files above a workspace apply only if it is part of their repository. */
+async function ignoreFlags(rgPath: string, root: string, signal: AbortSignal): Promise<string[]> {
+  if (existsSync(join(root, ".git"))) return [];
+  if (inRepository(root) && !(await isIgnored(rgPath, root, signal))) return [];
+  // The root is itself a parent when the scan starts below it.
+  const own = [".gitignore", ".ignore"].filter((name) => existsSync(join(root, name)));
+  return ["--no-require-git", "--no-ignore-parent", ...own.map((name) => `--ignore-file=${name}`)];
+}
+
 /** Lines of any other shape are notices about binary files, or belong to a name with a line break in it. */
 function rowsOf(output: string): Findings["rows"] {
   const rows = output.matchAll(/(?<=^|\n)\.\/([^\0\n]*)\0([^\n]*?)\r?\n/g);
@@ -51,8 +67,7 @@ export async function scan({ root, path, flags, maxLength, signal }: Scan): Prom
   if (!stats) throw new Error(`${place.path} does not exist`);
   if (!stats.isDirectory()) checkRegular(place, stats);
   const { rgPath } = await import("@vscode/ripgrep");
-  // Within a repository this flag would also apply the .gitignore files above it, which Git does not.
-  const ignoring = inRepository(root) ? [] : ["--no-require-git"];
+  const ignoring = await ignoreFlags(rgPath, root, signal);
   const child = spawn(rgPath, [...FLAGS, ...ignoring, ...flags, "--", `./${place.path}`], {
     cwd: root,
     signal,

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import {
   type JSONRPCMessage,
   ReadBuffer,
@@ -34,8 +35,10 @@ export class CommandTransport implements Transport {
   }
 
   async start(): Promise<void> {
-    const { command, cwd, env } = this.#server;
+    const { command, args, cwd, env } = this.#server;
+    if (cwd && !existsSync(cwd)) throw new Error(`its folder ${cwd} does not exist`);
     this.#running = runCommand(command, {
+      args,
       cwd,
       env: { ...commandEnvironment(), ...env },
       signal: this.#stop.signal,

@@ -114,7 +114,10 @@ export async function connectServer(
 ): Promise<McpTools> {
   const connect = (mode: "legacy" | "auto"): Promise<McpTools> =>
     new Connection(name, server, mode).open(signal);
-  if ("url" in server) return connect("auto");
+  if (!("command" in server)) {
+    if (URL.canParse(String(server.url))) return connect("auto");
+    throw new Error(`MCP server ${name}: it needs a command, or a url that starts with http:// or https://`);
+  }
   // Some stdio servers exit or fall silent at any request before `initialize`, so the newer handshake comes second.
   return connect("legacy").catch((error: Error) =>
     error.cause instanceof UnsupportedProtocolVersionError ? connect("auto") : Promise.reject(error),

@@ -41,6 +41,7 @@ async function start(servers) {
 describe.each([
   ["stdio", () => ({ command: `echo starting; echo '{"log":1}'; ${MCP_COMMAND}` })],
   ["stdio without the initialize handshake", () => ({ command: `${MCP_COMMAND} modern` })],
+  ["stdio with a list of arguments", () => ({ command: "sh", args: ["-c", `exec ${MCP_COMMAND}`] })],
   ["HTTP", () => listen(createMcpHandler(mcpServers()).fetch)],
   ["HTTP with a session", withSession],
 ])("over %s", (_, server) => {
@@ -97,4 +98,12 @@ test("giving up on a silent server ends it", async () => {
   stop.abort(new Error("enough"));
   await expect(connecting).rejects.toThrow("enough");
   await ended;
+});
+
+test.for([
+  [{}, /MCP server odd: it needs a command/],
+  [{ command: "true", cwd: "/no/such/folder" }, /MCP server odd: its folder .* does not exist/],
+  [{ command: "no-such-program", args: [] }, /MCP server odd: .*no-such-program/],
+])("the entry %j is refused with its cause", async ([odd, message]) => {
+  await expect(connectMcp({ odd })).rejects.toThrow(message);
 });

@@ -5,6 +5,8 @@ import { checkServerName } from "./names.js";
 /** An MCP server that a shell command starts, spoken to over stdio. */
 export interface McpCommand {
   readonly command: string;
+  /** With these, as in MCP settings files, `command` is a program's name, and no shell is used. */
+  readonly args?: readonly string[] | undefined;
   readonly cwd?: string | undefined;
   /** Added to our own environment, which it gets without `TOWLINE_TOKEN`. */
   readonly env?: Readonly<Record<string, string>> | undefined;
