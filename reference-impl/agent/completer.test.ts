@@ -23,7 +23,14 @@ test("a completion draws on the session's related documents, and on no others", 
   await other.open(new TextBuffer("theirs.js", "taxRateOfTheirs")).complete(0);
   const tax = new TextBuffer("file:///home/ada/src/tax.js", TAX);
   const opened = client.open(tax);
-  client.open(new TextBuffer("file:///home/ada/.env.local", "taxRate=hunter2"));
+  for (const uri of [
+    "file:///home/ada/.env.local",
+    "file:///home/ada/.ssh/github",
+    "C:\\keys\\id_ed25519_sk",
+    'git:/p/server.key?{"path":"/p/server.key","ref":"~"}',
+    "file:///p/credentials.json",
+  ])
+    client.open(new TextBuffer(uri, "taxRate=hunter2"));
   client.open(new TextBuffer("poem.txt", "daffodils"));
   const main = client.open(new TextBuffer("main.js", `${MAIN}\nend`));
   expect((await main.complete(MAIN.length)).text).toBe("ate(region);");
@@ -112,6 +119,15 @@ test.each([
   ["``", {}, "``"],
   ["```js\n```", {}, ""],
   ["(a))", { line: "  (" }, "(a))"],
+  ["    return x\n    y", { line: "    " }, "return x\n    y"],
+  ["```py\n        deeper\n```", { line: "    " }, "    deeper"],
+  ["  x", { line: "" }, "  x"],
+  ["if x:", { line: "    if" }, " x:"],
+  ["<think>a\n```\nb\n```</think>\n\n  42", {}, "  42"],
+  ["<think>a</think>\n```js\n42\n```\nSo", {}, "42"],
+  ["<think>never done", {}, ""],
+  ["<thing>", {}, "<thing>"],
+  ["```42```\n", {}, "42"],
   ["a\r\nb\n", {}, "a\nb\n"],
   ["```sh\nls\n```", { fencesAreText: true }, "```sh\nls\n```"],
 ])("the reply %j is inserted alike however it is split", async (text, point, expected) => {

@@ -4,6 +4,9 @@ import { TowlineError } from "../session/errors.js";
 export const CURSOR = "<CURSOR>";
 const FENCE = "```";
 const FENCED = /^\s*```.*\n```/s;
+const FENCED_LINE = /^```(.+?)```\s*$/;
+const THINK = "<think>";
+const THOUGHT = /^\s*<think>.*?<\/think>(?:[ \t]*\r?\n)*/s;
 /** A completion that is longer than this has gone astray. */
 const MAX_UNITS = 8192;
 
@@ -13,6 +16,14 @@ export interface InsertionPoint {
   readonly crlf: boolean;
   /** Whether a code fence may be part of the text, as in Markdown. */
   readonly fencesAreText: boolean;
+}
+
+/** The reply so far without the reasoning that some servers leave at its start. It is empty until that is certain. */
+function unthought(reply: string, whole: boolean): string {
+  const start = reply.trimStart();
+  if (!start.startsWith(THINK)) return !whole && THINK.startsWith(start) ? "" : reply;
+  const rest = reply.slice(THOUGHT.exec(reply)?.[0].length ?? reply.length);
+  return rest.trim() === "" ? "" : rest;
 }
 
 /** The reply so far without any echo of the cursor's mark, less any end that may yet turn out to be one. */
@@ -26,6 +37,8 @@ function unmarked(reply: string, whole: boolean): string {
 function unfenced(reply: string, whole: boolean): string {
   const start = reply.trimStart();
   if (!start.startsWith(FENCE)) return !whole && FENCE.startsWith(start) ? "" : reply;
+  const line = FENCED_LINE.exec(start)?.[1];
+  if (line !== undefined) return whole ? line : "";
   const body = start.includes("\n") ? start.slice(start.indexOf("\n")) : "";
   const close = body.search(whole ? /\r?\n```/ : /\r?\n```|\r?\n`{0,2}$|\r$/);
   return body.slice(1, close < 0 ? undefined : close);
@@ -33,23 +46,23 @@ function unfenced(reply: string, whole: boolean): string {
 
 /** What is left of `text` once a repeat of the cursor's line is taken off its start. */
 function unrepeated(text: string, line: string, whole: boolean): string {
-  const typed = line.trimStart();
-  const start = text.replace(/^[ \t]+/, "");
-  // One or two characters are as likely to be wanted twice, as in `((`.
-  if (typed.length < 3) return text;
+  const typed = line.trimStart() || line;
+  const start = line.trim() ? text.replace(/^[ \t]+/, "") : text;
+  // One or two marks are as likely to be wanted twice, as in `((`.
+  if (/^[^\w\s]{1,2}$/.test(typed)) return text;
   if (start.startsWith(typed)) return start.slice(typed.length);
   return !whole && typed.startsWith(start) ? "" : text;
 }
 
 /** The text to insert, as far as it is certain. For a longer reply, it only grows. */
 function settled(reply: string, { line, crlf, fencesAreText }: InsertionPoint, whole: boolean): string {
-  const plain = unmarked(reply, whole);
+  const plain = unmarked(unthought(reply, whole), whole);
   const text = unrepeated(fencesAreText ? plain : unfenced(plain, whole), line, whole);
   return (whole ? text : text.replace(/\r$/, "")).replace(/\r?\n/g, crlf ? "\r\n" : "\n");
 }
 
 /**
- * Turns a chat model's reply into text to insert, as it streams. Whatever they are told, such models wrap code in a
+ * Turns a chat model's reply into text to insert, as it streams. Whatever they are told, such models think aloud, wrap code in a
  * fence, start again from the beginning of the line, copy the cursor's mark, and end lines their own way.
  */
 export async function* insertion(
@@ -69,7 +82,7 @@ export async function* insertion(
     sent += fresh.length;
     if (fresh) yield fresh;
     // Whatever follows the code is an explanation, and not worth waiting for.
-    if (!point.fencesAreText && FENCED.test(reply)) break;
+    if (!point.fencesAreText && FENCED.test(unthought(reply, false))) break;
   }
   const rest = settled(reply, point, true).slice(sent);
   if (rest) yield rest;

@@ -76,6 +76,7 @@ test.each([
     "with the name in each piece",
     [call(0, "a", "f", '{"x"'), call(0, "a", "f", ":1}"), call(1, "b", "g", "{}")],
   ],
+  ["with neither id nor index", [call(undefined, "", "f", '{"x":1}'), call(undefined, "", "g", "{}")]],
   ["with objects for arguments", [call(0, "a", "f", { x: 1 }), call(1, "b", "g", {})]],
 ])("calls that come %s are put together", async (_, events) => {
   const calls = await (await start([[...events, event({}, "stop")]])).chat();
@@ -86,6 +87,26 @@ test.each([
   expect(new Set(calls.map(({ id }) => id).filter(Boolean)).size).toBe(2);
 });
 
+test("two calls of one tool with no id, at one index, stay apart", async () => {
+  const pieces = ['{"x"', ":1}", '{"x":2}'].map((text) => call(0, "", "f", text));
+  const calls = await (await start([[...pieces, event({}, "tool_calls")]])).chat();
+  expect(calls.map(({ argumentsJson }) => argumentsJson)).toEqual(['{"x":1}', '{"x":2}']);
+});
+
+test("content that comes as a list of parts keeps its text", async () => {
+  const content = [
+    { type: "thinking", thinking: [] },
+    { type: "text", text: "Do not " },
+  ];
+  const { chat } = await start([[event({ content }), event({ content: "delete it" }, "eos")]]);
+  expect(await chat()).toEqual(["Do not ", "delete it"]);
+});
+
+test("a placeholder for a key does not garble an error", async () => {
+  const { chat } = await start([refusal(400, { error: { message: "context exceeded" } })], { apiKey: "x" });
+  await expect(chat()).rejects.toThrow("400 context exceeded");
+});
+
 const BEGUN = [event({ content: "So far" }), call(0, "a", "f", "{}")];
 
 test.each([
@@ -94,6 +115,15 @@ test.each([
   ["hits the length limit", [...BEGUN, event({}, "length")], /length limit/],
   ["is filtered", [...BEGUN, event({}, "content_filter")], /content_filter/],
   ["ends with an error", [...BEGUN, 'data: {"error":{"message":"out of memory"}}\n\n'], /out of memory/],
+  ["ends with a bare error", [...BEGUN, 'data: {"object":"error","message":"no room"}\n\n'], /no room/],
+  [
+    "has an error in its choice",
+    [...BEGUN, 'data: {"choices":[{"error":{"message":"no room"}}]}\n\n'],
+    /no room/,
+  ],
+  ["ends for an unknown reason", [...BEGUN, event({}, "insufficient_system_resource")], /early \(insuff/],
+  ["lacks the calls that it ends for", [BEGUN[0], event({}, "tool_calls")], /stopped early/],
+  ["turns into a refusal", [...BEGUN, event({ refusal: "I cannot" }, "stop")], /refused: I cannot/],
   ["is garbled", [...BEGUN, `data: ${KEY}\n\n`], /not JSON/],
 ])("a reply that %s fails, gives no calls, and is not asked for again", async (_, events, message) => {
   const { chat, parts, requests } = await start([events]);
@@ -124,6 +154,12 @@ test.each([
   [refusal(429, { error: { message: "slow down" } }, { "retry-after": "3600" }), /429 slow down/],
   [refusal(429, { error: { message: "pay up", code: "insufficient_quota" } }, NOW), /429 pay up/],
   [refusal(200, "<h1>Sign in</h1>", { "content-type": "text/html" }), /text\/html/],
+  [refusal(200, { error: { message: "no such model" } }), /no such model/],
+  [
+    refusal(400, { error: { message: "Provider error", metadata: { raw: "too long" } } }),
+    /400 Provider error: too long/,
+  ],
+  [refusal(503, { error: "down" }, { "retry-after": "Fri, 01 Jan 2100 00:00:00 GMT" }), /503 down/],
   [refusal(204, ""), /status 204/],
 ])("refusal %# gives its cause at once, and never the key", async (answer, message) => {
   const { chat, requests } = await start([answer]);

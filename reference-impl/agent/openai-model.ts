@@ -1,15 +1,20 @@
 import { setTimeout } from "node:timers/promises";
 import type { APIError, OpenAI } from "openai";
+import { retryAfter } from "../carriers/http/refusal.js";
 import { createTransport, type NetworkOptions } from "../client/network/transport.js";
+import { parseObject } from "../exchanges/tool/tool.js";
 import { requireOptional } from "../runtime/optional.js";
 import { type ErrorCode, messageOf, TowlineError } from "../session/errors.js";
-import type { Model, ModelCall, ModelRequest } from "./model.js";
+import type { Model, ModelPart, ModelRequest } from "./model.js";
 import { MAX_SILENCE_MS, modelFetch } from "./model-fetch.js";
-import { readReply, wireMessage, wireTool } from "./openai-wire.js";
+import { causeIn, readReply } from "./openai-reply.js";
+import { wireMessage, wireTool } from "./openai-wire.js";
 
 const RETRIES = 2;
 /** A provider that asks for a longer wait is reported instead. */
 const MAX_RETRY_WAIT_MS = 30_000;
+/** A shorter key is a placeholder for a local server, such as `x`, and hiding it would garble words. */
+const MIN_SECRET_LENGTH = 6;
 
 const HINTS: Record<number, string> = {
   401: "Check the server's OPENAI_API_KEY",
@@ -43,13 +48,12 @@ function retryWait(error: unknown, attempt: number, patient: boolean): number | 
   if (cause instanceof TowlineError && cause.code === "connection_lost") return 0;
   if (!patient || code === "insufficient_quota" || !(status === 408 || status === 429 || status >= 500))
     return undefined;
-  const asked = Number.parseFloat(headers?.get("retry-after") ?? "") * 1000;
-  const wait = asked >= 0 ? asked : 500 * 2 ** attempt * (1 + Math.random());
+  const wait = retryAfter(headers?.get("retry-after")) ?? 500 * 2 ** attempt * (1 + Math.random());
   return wait <= MAX_RETRY_WAIT_MS ? wait : undefined;
 }
 
 function explain(error: unknown): { code: ErrorCode; reason: string; hint?: string | undefined } {
-  const { status, headers, cause } = error as Partial<APIError>;
+  const { status, headers, cause, error: body } = error as Partial<APIError>;
   const known = [error, cause].find((candidate) => candidate instanceof TowlineError);
   if (known)
     return { code: known.code === "resource_exhausted" ? known.code : "unavailable", reason: known.message };
@@ -57,7 +61,8 @@ function explain(error: unknown): { code: ErrorCode; reason: string; hint?: stri
     return { code: "unavailable", reason: "its reply holds an event that is not JSON" };
   const location = headers?.get("location");
   const hint = location ? `It redirects to ${location}, where the key is not sent` : HINTS[status ?? 0];
-  return { code: status === 429 ? "resource_exhausted" : "unavailable", reason: messageOf(error), hint };
+  const reason = body ? `${status ?? ""} ${causeIn(body)}`.trim() : messageOf(error);
+  return { code: status === 429 ? "resource_exhausted" : "unavailable", reason, hint };
 }
 
 class OpenAiModel implements Model {
@@ -76,13 +81,15 @@ class OpenAiModel implements Model {
     this.#fetch = modelFetch(createTransport(this.#url, network));
   }
 
-  async *chat(request: ModelRequest): AsyncGenerator<string | ModelCall> {
+  async *chat(request: ModelRequest): AsyncGenerator<ModelPart> {
     try {
       const { data, response } = await this.#send(request);
       const type = response.headers.get("content-type") ?? "";
       if (/^(text\/html|application\/json)/i.test(type)) {
+        const { error } = (/json/i.test(type) && parseObject(await response.text())) || {};
         data.controller.abort();
-        throw new TowlineError("unavailable", `it answered with ${type}, and not with a stream of events`);
+        const reason = error ? causeIn(error) : `it answered with ${type}, and not with a stream of events`;
+        throw new TowlineError("unavailable", reason);
       }
       yield* readReply(data);
     } catch (error) {
@@ -150,7 +157,7 @@ class OpenAiModel implements Model {
   #failure(error: unknown): TowlineError {
     const { code, reason, hint } = explain(error);
     const clean = (text: string): string =>
-      (this.#key ? text.replaceAll(this.#key, "[key]") : text)
+      (this.#key.length >= MIN_SECRET_LENGTH ? text.replaceAll(this.#key, "[key]") : text)
         .replace(/\s+/g, " ")
         .slice(0, 500)
         .replace(/[. ]+$/, "");

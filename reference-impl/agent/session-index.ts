@@ -8,8 +8,19 @@ const MAX_PLACES = 3;
 const NEAR_UNITS = 4096;
 const MAX_RESULTS = 4;
 /** Files that usually hold secrets. Having one open must not send it to the model. */
-const SECRET_FILE =
-  /(^|[/\\])(\.env[^/\\]*|\.(npmrc|netrc|pypirc)|id_(rsa|dsa|ecdsa|ed25519)|credentials)$|\.(env|pem|key)$/i;
+const SECRET_PATHS = [
+  /(^|\/)\.(ssh|aws|gnupg|kube)\//,
+  /(^|\/)(\.env|id_(rsa|dsa|ecdsa|ed25519))[^/]*$/,
+  /(^|\/)\.(npmrc|netrc|pypirc|pgpass|git-credentials)$/,
+  /(^|\/)(credentials|secrets?)(\.(json|ya?ml|toml|ini|xml))?$/,
+  /\.(env|pem|key|ppk|tfvars)$/,
+];
+
+/** An editor may add a query to a file's URI, as VS Code does for a version in Git. */
+function holdsSecrets(uri: string): boolean {
+  const name = uri.toLowerCase().replaceAll("\\", "/");
+  return [name, name.replace(/[?#].*/s, "")].some((path) => SECRET_PATHS.some((secret) => secret.test(path)));
+}
 
 interface Entry {
   /** Where the user last asked or accepted, newest first. */
@@ -44,7 +55,7 @@ export class SessionIndex {
   /** The passages of `open` that bear on `query`, leaving out those within `shown`, which the model gets anyway. */
   search(open: readonly AgentDocument[], query: string, shown: Range & { readonly uri: string }): Passage[] {
     const recent = open
-      .filter(({ uri }) => uri === shown.uri || !SECRET_FILE.test(uri))
+      .filter(({ uri }) => uri === shown.uri || !holdsSecrets(uri))
       .map((document) => ({ document, entry: this.#entries.get(document.uri) ?? this.#use(document) }))
       .sort((a, b) => b.entry.used - a.entry.used);
     for (const { entry } of recent.splice(MAX_DOCUMENTS)) entry.indexed = undefined;

@@ -1,6 +1,9 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { event, modelStandIn, refusal, reply, stalled } from "../../test/model-stand-in.js";
 import { barrier, pair } from "../../test/pair.js";
+import { folder } from "../../test/workspace.js";
+import { workspaceTools } from "../tools/index.js";
 import { managerAgent, openAiModel, scriptedAgent } from "./index.js";
 
 const tool = (name, run, needsApproval = false) => ({
@@ -192,6 +195,45 @@ test.each([
   [reply(" "), /empty/],
 ])("failure %# of the model reaches the user", async (answer, message) => {
   expect((await run([answer])).error.message).toMatch(message);
+});
+
+test("a model that falls silent after acting is asked once more, and the task is not done", async () => {
+  const spoke = await run([reply("", EDIT), reply(""), reply("Done")], { tools: [edit] });
+  expect(spoke).toMatchObject({ error: undefined, text: "Done" });
+  expect((await run([reply("", EDIT), reply(""), reply("")], { tools: [edit] })).error.message).toMatch(
+    /empty/,
+  );
+});
+
+test("reasoning and a call's signature go back to the model, and not to the user", async () => {
+  const extra_content = { google: { thought_signature: "abc" } };
+  const first = [
+    event({ reasoning_content: "Let me " }),
+    event({ reasoning_content: "see" }),
+    event({ tool_calls: [{ id: "a", function: { name: "edit", arguments: "{}" }, extra_content }] }, "stop"),
+  ];
+  const { text, messages } = await run([first, reply("Done")], { tools: [edit] });
+  expect(text).toBe("Done");
+  expect(messages[2]).toMatchObject({ reasoning_content: "Let me see", tool_calls: [{ extra_content }] });
+});
+
+test.for([
+  ["a file that was never read", [], /has not been read/],
+  ["one that the user has saved since", [reply("", ["read_file", { path: "n" }])], /has changed since/],
+])("a read in the same reply does not let a write replace %s", async ([, before, refused]) => {
+  const { at } = folder({ n: "old\n" });
+  const both = reply("", ["read_file", { path: "./n" }], ["write_file", { path: "n", content: "blind\n" }]);
+  const saveThenAnswer = (response) => {
+    writeFileSync(at("n"), "old\nmine\n");
+    response.writeHead(200, { "content-type": "text/event-stream" }).end(both.join(""));
+  };
+  const options = { tools: workspaceTools({ root: at(".") }), approve: () => true };
+  const { messages } = await run([...before, saveThenAnswer, reply("Done")], options);
+  expect(messages.slice(-2).map(({ content }) => content)).toEqual([
+    "old\nmine\n",
+    expect.stringMatching(refused),
+  ]);
+  expect(readFileSync(at("n"), "utf8")).toBe("old\nmine\n");
 });
 
 test("a cancel aborts the request to the model", async () => {

@@ -4,6 +4,8 @@ import type { Model, ModelCall, ModelMessage } from "./model.js";
 import { inputOf, PLAN_TOOL, stepsOf, Toolbox } from "./toolbox.js";
 
 const CHECK_TOOL = "run_command";
+/** Servers refuse an empty message. */
+const NO_ANSWER = "(no answer)";
 
 export interface TaskSettings {
   readonly model: Model;
@@ -35,6 +37,8 @@ export class TaskLoop {
   #idleReplies: number | undefined;
   #checkFailed = false;
   #acted = false;
+  /** How many replies in a row have had neither text nor a call. */
+  #emptyReplies = 0;
   #lastText = "";
 
   constructor(request: TaskRequest, settings: TaskSettings) {
@@ -45,7 +49,7 @@ export class TaskLoop {
       { role: "system", text: instructions(settings.check) },
       ...request.turns.flatMap(({ prompt, answer }): ModelMessage[] => [
         { role: "user", text: prompt },
-        { role: "assistant", text: answer || "(no answer)" },
+        { role: "assistant", text: answer || NO_ANSWER },
       ]),
       { role: "user", text: request.prompt },
     ];
@@ -75,6 +79,7 @@ export class TaskLoop {
     signal.throwIfAborted();
     const calls: ModelCall[] = [];
     let text = "";
+    let reasoning: string | undefined;
     const request = {
       messages: [...this.#messages],
       tools: this.#toolbox.descriptions,
@@ -83,7 +88,8 @@ export class TaskLoop {
     };
     for await (const part of this.#settings.model.chat(request)) {
       if (typeof part !== "string") {
-        calls.push(part);
+        if ("reasoning" in part) reasoning = part.reasoning;
+        else calls.push(part);
         continue;
       }
       if (text === "" && /[^\n]$/.test(this.#lastText)) await say("\n");
@@ -91,11 +97,17 @@ export class TaskLoop {
       text += part;
       this.#lastText = part || this.#lastText;
     }
-    if (text.trim() === "" && calls.length === 0 && !this.#acted)
+    this.#emptyReplies = text.trim() === "" && calls.length === 0 ? this.#emptyReplies + 1 : 0;
+    if (this.#emptyReplies > (this.#acted ? 1 : 0))
       throw new TowlineError("unavailable", "the model's reply was empty");
     // Servers parse the calls in a conversation, and refuse all of it if one is not JSON.
     const sound = calls.map((call) => ({ ...call, argumentsJson: JSON.stringify(inputOf(call) ?? {}) }));
-    this.#messages.push({ role: "assistant", text: calls.length > 0 ? text : text || "Done.", calls: sound });
+    this.#messages.push({
+      role: "assistant",
+      text: calls.length > 0 ? text : text || NO_ANSWER,
+      calls: sound,
+      reasoning,
+    });
     return calls;
   }
 
@@ -122,7 +134,11 @@ export class TaskLoop {
   /** The model says that it is done. Gives whether it is, and otherwise tells it why not. */
   async #finish(): Promise<boolean> {
     const { check } = this.#settings;
-    if (!check) return true;
+    if (!check && this.#emptyReplies === 0) return true;
+    if (!check) {
+      this.#messages.push({ role: "user", text: "Your reply was empty. Go on, or give your summary." });
+      return false;
+    }
     if (this.#idleReplies === undefined) return this.#check(check);
     if (++this.#idleReplies > 1)
       throw new TowlineError(

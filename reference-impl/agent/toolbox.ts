@@ -22,6 +22,9 @@ export const PLAN_TOOL: ToolDescription = {
 /** How many of one reply's calls are open at once, well within a session's default limit on channels. */
 const MAX_OPEN_CALLS = 64;
 
+const READ_TOOL = "read_file";
+const CHANGE_TOOLS = ["write_file", "edit_file", "delete_file"];
+
 const OUTCOME_NOTES: Record<ToolResult["outcome"], string> = {
   success: "",
   failure: "Failed: ",
@@ -70,14 +73,23 @@ export class Toolbox {
     return subject ? `${name} ${subject.replace(/\s+/g, " ").slice(0, 100).toWellFormed()}` : name;
   }
 
-  /** Runs the calls side by side, and gives what the model is told of each. A bad call is its to put right. */
+  /**
+   * Runs the calls side by side, and gives what the model is told of each. A bad call is its to put right.
+   *
+   * Reads wait for the changes in the same reply. The editor anchors a change to the latest read, and the model wrote
+   * these changes without having seen these reads (TOL-7).
+   */
   async run(calls: readonly ModelCall[]): Promise<string[]> {
     const answers: string[] = [];
-    const queue = calls.entries();
-    const work = async (): Promise<void> => {
-      for (const [i, call] of queue) answers[i] = await this.#answer(call);
-    };
-    await Promise.all(calls.slice(0, MAX_OPEN_CALLS).map(work));
+    const changes = calls.some(({ name }) => CHANGE_TOOLS.includes(name));
+    const waits = ({ name }: ModelCall): boolean => changes && name === READ_TOOL;
+    for (const late of [false, true]) {
+      const queue = calls.entries();
+      const work = async (): Promise<void> => {
+        for (const [i, call] of queue) if (waits(call) === late) answers[i] = await this.#answer(call);
+      };
+      await Promise.all(calls.slice(0, MAX_OPEN_CALLS).map(work));
+    }
     return answers;
   }
 

@@ -41,15 +41,16 @@ export function parseJson(bytes: Uint8Array): unknown {
   }
 }
 
-function retryAfter(header: Header): number | undefined {
-  const value = header("retry-after") ?? "";
-  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
-  return ms > 0 ? ms : undefined;
+/** The wait, in milliseconds, that a `Retry-After` header asks for. */
+export function retryAfter(value: string | null | undefined): number | undefined {
+  if (!value) return undefined;
+  const ms = /^[\d.]+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return ms >= 0 ? ms : undefined;
 }
 
 /** Says what a reply that is not the expected one means, and who is likely to have sent it (CAR-4). */
 export function explainReply(method: Method, status: number, header: Header, body: Uint8Array): TowlineError {
-  const retryAfterMs = retryAfter(header);
+  const retryAfterMs = retryAfter(header("retry-after")) || undefined;
   const fromServer = connectError(parseJson(body), retryAfterMs);
   if (fromServer) return fromServer;
   const type = mediaType(header("content-type"));
