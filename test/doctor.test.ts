@@ -16,7 +16,7 @@ describe.concurrent("the doctor names the cause", () => {
     const idleMs = network.trait === "idle_cut" ? 2500 : undefined;
     const { ok, carrier, checks } = await diagnose(path.url, { ...options, idleMs });
     const { expect } = context;
-    expect([ok, carrier]).toEqual([!network.failure, network.carriers[0] ?? null]);
+    expect([ok, carrier], JSON.stringify(checks)).toEqual([!network.failure, network.carriers[0] ?? null]);
     const withStatus = (wanted) => checks.filter(({ status }) => status === wanted);
     expect(withStatus("fail").map(({ code }) => code)).toEqual(network.failure ? [network.failure] : []);
     if (network.trait === "clear") expect(withStatus("warn")).toEqual([]);

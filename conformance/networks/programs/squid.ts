@@ -1,8 +1,11 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import { setTimeout } from "node:timers/promises";
 import { MissingProgramError } from "../network.js";
 import { defineNetwork, EVERY_CARRIER } from "../pieces/define-network.js";
 import { LOOPBACK } from "../pieces/site.js";
 import { HIDDEN_NAME, tlsFront } from "../pieces/tls-front.js";
-import { findServer, freePort, startProgram } from "./child-program.js";
+import { findServer, freePort, START_TIMEOUT_MS, startProgram } from "./child-program.js";
 
 const USER = "lab";
 const PASSWORD = "open-sesame-42";
@@ -36,6 +39,18 @@ shutdown_lifetime 0 seconds
 `;
 }
 
+/** Squid logs that it accepts connections just before it calls `listen`, and Squid 5 logs nothing after that. */
+async function listening(port: number): Promise<void> {
+  const signal = AbortSignal.timeout(START_TIMEOUT_MS);
+  for (;;) {
+    const socket = connect(port, LOOPBACK);
+    const connected = await once(socket, "connect").catch(() => undefined);
+    socket.destroy();
+    if (connected) return;
+    await setTimeout(10, undefined, { signal });
+  }
+}
+
 export const squidNetwork = defineNetwork({
   name: "squid",
   description: "Squid as a CONNECT proxy with a password, which alone can resolve the origin's name",
@@ -66,6 +81,7 @@ export const squidNetwork = defineNetwork({
       dropsPrivileges: true,
       ready: /Squid Cache version (\S+).*Accepting HTTP Socket connections/s,
     });
+    await listening(port);
     return {
       url: site.urlAt(`https://${HIDDEN_NAME}:${originPort}`),
       proxy: `http://${USER}:${PASSWORD}@${LOOPBACK}:${port}`,
