@@ -53,7 +53,10 @@ function connect(paths = {}) {
       later(() => hub.attach(number, sink, first));
       return {
         writable: true,
-        send: (batch) => later(() => hub.receive(number, batch)),
+        send(batch) {
+          const refusal = world.refuse?.();
+          later(() => (refusal ? listener.fail(refusal) : hub.receive(number, batch)));
+        },
         close: () => world.live.delete(wire),
       };
     },
@@ -74,11 +77,29 @@ function connect(paths = {}) {
   channel.observer = () => {
     for (let message = channel.read(); message; message = channel.read()) world.echoed.push(message[0]);
   };
-  world.send = (byte) => channel.send(Uint8Array.of(byte));
+  world.send = (byte, length = 1) => channel.send(new Uint8Array(length).fill(byte));
   world.reset = () => [...world.live].map((wire) => wire.reset());
   world.kill = () => [...world.live].map((wire) => (wire.dead = true));
   return world;
 }
+
+test("under a rate limit, uploads become fewer and larger", () => {
+  const world = connect({ duplex: silent });
+  vi.advanceTimersByTime(1000);
+  // A bucket of 10 requests, refilled at 10 a second.
+  let fullAt = 0;
+  let requests = 0;
+  world.refuse = () => {
+    requests++;
+    const now = performance.now();
+    if (fullAt - now > 900) return new TowlineError("http_error", "too fast", { httpStatus: 429 });
+    fullAt = Math.max(fullAt, now) + 100;
+  };
+  for (let byte = 0; byte < 100; byte++) world.send(byte, 20_000);
+  vi.advanceTimersByTime(20_000);
+  expect(world.echoed).toEqual([...Array(100).keys()]);
+  expect(requests).toBeLessThan(200);
+});
 
 test("on a clean path only duplex is ever attached", () => {
   const world = connect();

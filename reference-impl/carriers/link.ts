@@ -7,6 +7,7 @@ import type { Carrier, CarrierName } from "./carrier.js";
 import { Driver, type DriverOptions } from "./driver.js";
 import { Progress } from "./progress.js";
 import { Standing } from "./standing.js";
+import { Throttle } from "./throttle.js";
 
 /** The head start that a carrier gets over the next one down. */
 const STAGGER_MS = 30;
@@ -45,6 +46,7 @@ export class Link extends Driver {
   /** At most one for each carrier. */
   readonly #attempts = new Map<Standing, Attempt>();
   readonly #progress: Progress;
+  readonly #throttle: Throttle;
   #downlink: Attempt | undefined;
   #attachments = 0;
   #choice = 0;
@@ -61,6 +63,7 @@ export class Link extends Driver {
     this.#roundTripMs = options.roundTripMs;
     this.#standings = options.carriers.map((carrier, index) => new Standing(carrier, index, this.#timers));
     this.#progress = new Progress(this.session, performance.now());
+    this.#throttle = new Throttle(this.#timers.resendMs / 8);
     this.wake();
   }
 
@@ -82,7 +85,7 @@ export class Link extends Driver {
       deadline = Math.min(deadline, this.#pingAt(attempt), this.#silentAt(attempt), this.#stalledAt(attempt));
     }
     if (this.#statusChanged) this.#report();
-    return deadline;
+    return now < this.#throttle.readyAt ? Math.min(deadline, this.#throttle.readyAt) : deadline;
   }
 
   protected expire(now: number, overslept: boolean): void {
@@ -154,10 +157,14 @@ export class Link extends Driver {
 
   #send(attempt: Attempt, now: number): void {
     const chosen = attempt === this.#downlink;
+    // A batch on `duplex` is no request of its own.
+    const gapMs = attempt.standing.carrier.name === "duplex" ? 0 : this.#throttle.gapMs(now);
     while (attempt.attachment) {
       const { writable, takesUrgent } = attempt.attachment;
-      const maxBytes = writable ? Math.min(this.session.streamBatchBytes, this.#uploadBytes) : 0;
-      let batch = chosen && (writable || takesUrgent) ? this.session.pollBatch(now, maxBytes) : undefined;
+      const fullBytes = Math.min(gapMs > 0 ? Infinity : this.session.streamBatchBytes, this.#uploadBytes);
+      const open = chosen && (writable || takesUrgent) && now >= this.#throttle.readyAt;
+      let batch = open ? this.session.pollBatch(now, writable ? fullBytes : 0) : undefined;
+      if (batch && gapMs > 0) this.#throttle.readyAt = now + gapMs;
       if (attempt.pingDue) {
         batch ??= this.session.ackBatch();
         if (chosen) batch.choice = this.#choice;
@@ -235,6 +242,7 @@ export class Link extends Driver {
     // What broke this connection may have broken the pooled ones, and finding that out would cost a try.
     if (attempt === this.#downlink && (silent || error.code === "connection_lost"))
       this.#options.dropIdleConnections();
+    if (attempt === this.#downlink) this.#throttle.failed(error, now);
     if (error.code === "upload_too_large") {
       this.#uploadBytes = Math.max(
         Math.min(this.#uploadBytes, this.session.streamBatchBytes) / 2,
@@ -300,8 +308,8 @@ export class Link extends Driver {
     const errors = this.#standings.flatMap(({ error }) => error ?? []);
     const cause = errors.at(-1);
     const reasons = [...new Set(errors.map(({ message }) => message))].join("; ") || "nothing got through";
-    const code =
-      this.#everAnswered && cause?.code !== "intercepted" ? "no_progress" : (cause?.code ?? "no_answer");
+    const telling = cause?.code === "intercepted" || cause?.code === "proxy_credentials";
+    const code = this.#everAnswered && !telling ? "no_progress" : (cause?.code ?? "no_answer");
     this.session.close(new TowlineError(code, `no carrier works: ${reasons}`, { cause }));
   }
 

@@ -51,11 +51,18 @@ export class TowlineError extends Error {
   readonly code: ErrorCode;
   /** How long the other side asked us to wait before trying again. */
   readonly retryAfterMs: number | undefined;
+  /** The status with which a gateway or proxy answered in the server's place. */
+  readonly httpStatus: number | undefined;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions & { retryAfterMs?: number }) {
+  constructor(
+    code: ErrorCode,
+    message: string,
+    options?: ErrorOptions & { retryAfterMs?: number; httpStatus?: number },
+  ) {
     super(message, options);
     this.code = code;
     this.retryAfterMs = options?.retryAfterMs;
+    this.httpStatus = options?.httpStatus;
   }
 }
 

@@ -55,17 +55,24 @@ export function explainReply(method: Method, status: number, header: Header, bod
   if (fromServer) return fromServer;
   const type = mediaType(header("content-type"));
   const seen = `${method} was answered with HTTP ${status}${type ? ` (${type.slice(0, 60)})` : ""}`;
-  if (status === 401) return new TowlineError("unauthenticated", seen);
+  if (status === 401) {
+    // A new token cannot meet such a challenge, and it says nothing against the one that we have.
+    const challenge = header("www-authenticate") ?? "";
+    const scheme = !/\bbearer\b/i.test(challenge) && /\b(negotiate|ntlm)\b/i.exec(challenge)?.[0];
+    return scheme
+      ? new TowlineError("intercepted", `${seen}: a gateway wants ${scheme} authentication`)
+      : new TowlineError("unauthenticated", seen);
+  }
   if (status === 413) return new TowlineError("upload_too_large", `${seen}: the path limits uploads`);
   if (method === "Duplex" && (status === 464 || status === 505)) {
     return new TowlineError("no_http2", `${seen}: the path does not carry HTTP/2`);
   }
   if (status < 400 || [403, 451, 511].includes(status)) {
-    const host = URL.parse(header("location") ?? "")?.host;
-    const text = `${seen}${host ? `, a redirect to ${host}` : ""}: a proxy or portal answered in the server's place`;
+    const to = URL.parse(header("location") ?? "");
+    const text = `${seen}${to?.host ? `, a redirect to ${to.protocol}//${to.host}` : ""}: a proxy or portal answered in the server's place`;
     return new TowlineError("intercepted", text);
   }
   const hint =
     status === 404 || status === 405 ? ": check the URL, since no Towline server seems to be there" : "";
-  return new TowlineError("http_error", seen + hint, { retryAfterMs });
+  return new TowlineError("http_error", seen + hint, { retryAfterMs, httpStatus: status });
 }
