@@ -10,6 +10,13 @@ export function headerReader(headers: IncomingHttpHeaders): Header {
 
 export function connectionLost(cause?: NodeJS.ErrnoException): TowlineError {
   if (cause instanceof TowlineError) return cause;
+  // In TLS 1.3 this comes after the client's side of the handshake is done.
+  if (cause?.code?.endsWith("ALERT_CERTIFICATE_REQUIRED"))
+    return new TowlineError(
+      "tls_failed",
+      "the other end wants a client certificate, which Towline cannot give",
+      { cause },
+    );
   const detail = cause ? ` (${cause.code ?? cause.message})` : "";
   return new TowlineError("connection_lost", `the connection broke${detail}`, { cause });
 }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import type { Duplex } from "node:stream";
 import { asTowlineError, TowlineError } from "../../session/errors.js";
+import { PasswordGuard } from "./password-guard.js";
 import { chooseRoute, hostOf, type ProxyServer, portOf, type Route } from "./route.js";
 import { type Roots, Trust } from "./trust.js";
 import { authority, type Target, tunnel } from "./tunnel.js";
@@ -27,6 +28,8 @@ export class Connector {
   readonly route: Route;
   readonly target: Target;
   readonly secure: boolean;
+  /** Present if the proxy has a password. */
+  readonly password: PasswordGuard | undefined;
   readonly #dial: ConnectorOptions["dial"];
   readonly #trust: Trust;
   readonly #sockets = new Set<Duplex>();
@@ -41,6 +44,7 @@ export class Connector {
       : chooseRoute(url, proxy);
     this.target = { host: hostOf(url), port: portOf(url) };
     this.secure = url.protocol === "https:";
+    this.password = this.route.proxy?.credentials && new PasswordGuard();
     this.#dial = dial;
     this.#trust = new Trust(ca);
   }
@@ -109,7 +113,7 @@ export class Connector {
   async #reach(signal: AbortSignal): Promise<Duplex> {
     const { proxy } = this.route;
     if (this.#dial) return this.#own(await this.#dial({ ...this.target, signal }), signal);
-    if (proxy) return tunnel(await this.#reachProxy(proxy, signal), proxy, this.target);
+    if (proxy) return this.#tunnel(proxy, signal);
     return this.#tcp(this.target, signal).catch((cause: NodeJS.ErrnoException) => {
       const unresolved = cause.syscall === "getaddrinfo";
       if (cause.code === "ECONNRESET")
@@ -123,13 +127,31 @@ export class Connector {
     });
   }
 
-  #reachProxy(proxy: ProxyServer, signal: AbortSignal): Promise<Duplex> {
+  async #tunnel(proxy: ProxyServer, signal: AbortSignal): Promise<Duplex> {
+    const socket = await this.#reachProxy(proxy, signal);
+    try {
+      await tunnel(socket, proxy, this.target);
+    } catch (error) {
+      this.password?.failed(error);
+      throw error;
+    }
+    this.password?.accepted();
+    return socket;
+  }
+
+  async #reachProxy(proxy: ProxyServer, signal: AbortSignal): Promise<Duplex> {
+    this.password?.admit();
     const dial = (): Promise<Duplex> =>
       this.#tcp(proxy, signal).catch((cause: NodeJS.ErrnoException) => {
         const message = `cannot connect to the proxy ${proxy.label} (${cause.code}), used because ${this.route.reason}`;
         throw new TowlineError("proxy_unreachable", message, { cause });
       });
-    return proxy.scheme === "https" ? this.#trust.connect(dial, proxy.host, ["http/1.1"]) : dial();
+    if (proxy.scheme !== "https") return dial();
+    return this.#trust.connect(dial, proxy.host, ["http/1.1"]).catch((cause: TowlineError) => {
+      if (cause.code !== "tls_failed") throw cause;
+      const message = `the proxy ${proxy.label}, used because ${this.route.reason}, does not speak TLS: most are written with http://`;
+      throw new TowlineError("proxy_unreachable", message, { cause });
+    });
   }
 
   async #tcp({ host, port }: Target, signal: AbortSignal): Promise<Duplex> {

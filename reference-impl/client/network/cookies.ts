@@ -8,7 +8,10 @@ export class Cookies {
 
   store(setCookie: string[] | undefined): void {
     if (!setCookie) return;
-    for (const { name, value, maxAge, expires } of parseSetCookie(setCookie, { decodeValues: false })) {
+    for (const { name, value, maxAge, expires } of parseSetCookie(setCookie, {
+      decodeValues: false,
+      silent: true,
+    })) {
       const expiresAt = maxAge === undefined ? (expires?.getTime() ?? Infinity) : Date.now() + maxAge * 1000;
       this.#jar.delete(name);
       this.#jar.set(name, { value, expiresAt });

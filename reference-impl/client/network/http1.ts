@@ -69,8 +69,13 @@ export class Http1 {
       request.on("response", (response) => {
         response.on("error", (error) => fail(connectionLost(error)));
         this.#cookies.store(response.headers["set-cookie"]);
-        const { proxy } = this.#connector.route;
-        if (response.statusCode === 407 && proxy) return fail(proxyChallenge(proxy, response));
+        const { route, password } = this.#connector;
+        if (response.statusCode === 407 && route.proxy) {
+          const refusal = proxyChallenge(route.proxy, response);
+          password?.failed(refusal);
+          return fail(refusal);
+        }
+        if (forwarded) password?.accepted();
         listener.head(response.statusCode ?? 0, headerReader(response.headers));
         if (current !== request) return;
         body = decoded(response, response.headers).on("error", (error) => fail(connectionLost(error)));

@@ -1,6 +1,7 @@
 import { type IncomingMessage, request } from "node:http";
 import { isIPv6, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
+import { retryAfter } from "../../carriers/http/refusal.js";
 import { messageOf, TowlineError } from "../../session/errors.js";
 import type { ProxyServer } from "./route.js";
 
@@ -40,8 +41,10 @@ function refusal(proxy: ProxyServer, target: Target, response: IncomingMessage):
   const status = response.statusCode ?? 0;
   if (status === 407) return proxyChallenge(proxy, response);
   const seen = `the proxy ${proxy.label} answered CONNECT ${authority(target)} with HTTP ${status}`;
+  const details = { httpStatus: status, retryAfterMs: retryAfter(response.headers["retry-after"]) };
+  if (status === 429) return new TowlineError("http_error", `${seen}: it limits connections`, details);
   if ([500, 502, 503, 504].includes(status))
-    return new TowlineError("unreachable", `${seen}: it cannot reach the server`);
+    return new TowlineError("unreachable", `${seen}: it cannot reach the server`, details);
   return new TowlineError("proxy_refused", `${seen}: ask for that host and port to be allowed`);
 }
 
@@ -49,7 +52,8 @@ function httpTunnel(socket: Duplex, proxy: ProxyServer, target: Target): Promise
   return new Promise((resolve, reject) => {
     const path = authority(target);
     const headers = { host: path, connection: "keep-alive", ...proxyHeaders(proxy) };
-    request({ method: "CONNECT", path, headers, createConnection: () => socket })
+    // Proxies answer with bare line feeds and stray lengths. No body is read, so the lax parser cannot be misled.
+    request({ method: "CONNECT", path, headers, insecureHTTPParser: true, createConnection: () => socket })
       .on("connect", (response, _socket, head) => {
         if (Math.floor((response.statusCode ?? 0) / 100) !== 2)
           return reject(refusal(proxy, target, response));

@@ -1,0 +1,37 @@
+import { TowlineError } from "../../session/errors.js";
+
+const FIRST_WAIT_MS = 1000;
+const GROWTH = 8;
+const MAX_WAIT_MS = 15 * 60_000;
+
+/**
+ * Keeps a proxy password that was refused from being tried over and over, since each try counts towards locking its
+ * account. It is tried again after 1 s, 8 s, a minute and so on, in case the fault was the proxy's.
+ */
+export class PasswordGuard {
+  #refusal: TowlineError | undefined;
+  #waitMs = 0;
+  #nextTryAt = 0;
+
+  /** Throws the refusal, unless the password may be sent now. */
+  admit(): void {
+    if (!this.#refusal) return;
+    if (performance.now() < this.#nextTryAt) throw this.#refusal;
+    this.#wait(Math.min(GROWTH * this.#waitMs, MAX_WAIT_MS));
+  }
+
+  accepted(): void {
+    this.#refusal = undefined;
+  }
+
+  failed(error: unknown): void {
+    if (this.#refusal || !(error instanceof TowlineError) || error.code !== "proxy_credentials") return;
+    this.#refusal = error;
+    this.#wait(FIRST_WAIT_MS);
+  }
+
+  #wait(ms: number): void {
+    this.#waitMs = ms;
+    this.#nextTryAt = performance.now() + ms;
+  }
+}
