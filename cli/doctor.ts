@@ -23,9 +23,12 @@ function print({ id, status, code, message, remedy }: Check): void {
 
 async function run(url: URL, flags: DoctorFlags): Promise<void> {
   const options = { ...(await connectOptions(flags)), idleMs: flags.idle && flags.idle * 1000 };
+  // The reader may leave early, as `head` does.
+  process.stdout.on("error", () => process.exit(1));
   if (!flags.json) console.log(`Checking the way to ${url.origin}${url.pathname}\n`);
   const diagnosis = await diagnose(url, flags.json ? options : { ...options, onCheck: print });
-  const failed = diagnosis.checks.find(({ status }) => status === "fail");
+  // Where no carrier works, the last needs the least of the path, so its failure is the cause.
+  const failed = diagnosis.checks.findLast(({ status }) => status === "fail");
   if (flags.json) console.log(printable(JSON.stringify(diagnosis, null, 2)));
   else if (diagnosis.ok) console.log(`\nTowline works here, over ${diagnosis.carrier}.`);
   else console.log(`\nTowline does not work here yet: the ${failed?.id} check failed [${failed?.code}].`);

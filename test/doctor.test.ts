@@ -48,14 +48,17 @@ test("the lower layers are checked with no token, against any HTTPS origin", asy
   ]);
 });
 
-test("a token that the server quotes back is kept out of the report", async () => {
-  const { url, ca } = await plainOrigin((request, response) => {
-    const error = { code: "permission_denied", message: `bad header ${request.headers.authorization}` };
-    response.writeHead(403, { "content-type": "application/json" }).end(JSON.stringify(error));
-  });
-  const { checks } = await diagnose(url, { ca, proxy: false, token: () => TOKEN });
-  expect(checks.at(-1).message).toBe("bad header Bearer [hidden]");
-});
+test.for([0, 700])(
+  "a token that the server quotes back is kept out of the report, with %i more characters",
+  async (more) => {
+    const { url, ca } = await plainOrigin((request, response) => {
+      const error = { code: "permission_denied", message: `bad header ${request.headers.authorization}` };
+      response.writeHead(403, { "content-type": "application/json" }).end(JSON.stringify(error));
+    });
+    const { checks } = await diagnose(url, { ca, proxy: false, token: () => TOKEN + "x".repeat(more) });
+    expect(checks.at(-1).message).toBe("bad header Bearer [hidden]");
+  },
+);
 
 test("the command shows which proxy rule matched, and never the password", async (context) => {
   const { path } = await behind(context, findNetwork("proxy-wrong-password"));

@@ -19,12 +19,21 @@ import { crowdCheck, idleCheck, uploadCheck } from "./probes.js";
 const HOLD_MS = 2000;
 /** Shorter strings are not taken for secrets, as blanking them would spoil the report. */
 const MIN_SECRET_LENGTH = 4;
+/** This much of a secret's start is taken for the secret. */
+const TELLING_LENGTH = 12;
+const HIDDEN = "[hidden]";
 
 export interface DiagnoseOptions extends Omit<ConnectOptions, "signal"> {
   /** Also leaves a connection idle for this long, to find a cut-off. Up to the server's resume window. */
   readonly idleMs?: number | undefined;
   /** Called with each check as soon as it is made. */
   readonly onCheck?: (check: Check) => void;
+}
+
+/** A quoted message is cut to a length, so it may hold only the start of a long secret. */
+function hide(message: string, secret: string): string {
+  const [before, ...rest] = message.replaceAll(secret, HIDDEN).split(secret.slice(0, TELLING_LENGTH));
+  return [before, ...rest.map((part) => part.replace(/^\S*/, ""))].join(HIDDEN);
 }
 
 /** One run of the checks. */
@@ -143,7 +152,7 @@ class Examination {
   #add(check: Check): boolean {
     let { message } = check;
     for (const secret of this.#secrets) {
-      if (secret && secret.length >= MIN_SECRET_LENGTH) message = message.replaceAll(secret, "[hidden]");
+      if (secret && secret.length >= MIN_SECRET_LENGTH) message = hide(message, secret);
     }
     const safe = { ...check, message };
     this.checks.push(safe);

@@ -53,6 +53,7 @@ async function connectCheck(id: string, what: string, open: () => Promise<Duplex
 function layerFailure(id: string, thrown: unknown): Check {
   const error = asTowlineError(thrown, "internal");
   if (error.code === "connection_lost") return warn(id, "resets", error.message);
+  if (error.httpStatus === 429) return warn(id, "connection_limit", error.message);
   return fail(CERTIFICATE_CODES.includes(error.code) ? "certificate" : id, error);
 }
 

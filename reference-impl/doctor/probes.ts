@@ -66,9 +66,31 @@ class Line {
     this.#attachment.send(batch);
   }
 
+  /** Resolves to whether a request of about `size` bytes is answered. */
+  upload(size: number): Promise<boolean> {
+    const data = new BinaryWriter().bytes(new Uint8Array(size - 256)).finish();
+    const { replies } = this;
+    this.send({
+      ...emptyBatch(),
+      $unknown: [{ no: PADDING_FIELD, wireType: WireType.LengthDelimited, data }],
+    });
+    return this.until(() => this.replies > replies, 2 * ANSWER_MS);
+  }
+
   close(): void {
     this.#attachment.close();
   }
+}
+
+/** Whether `size` passes and twice that does not, twice over. Not every limit says 413, and chance refuses requests too. */
+async function refusesOnly(poll: Carrier, size: number): Promise<boolean> {
+  for (let round = 0; round < 2; round++) {
+    const line = new Line(poll);
+    const limited = size > 0 && (await line.upload(size)) && !(await line.upload(2 * size));
+    line.close();
+    if (!limited) return false;
+  }
+  return true;
 }
 
 /** Sends ever larger requests over `poll`'s uplink, to find the path's limit and its rate. */
@@ -77,14 +99,8 @@ export async function uploadCheck(poll: Carrier, maxBytes: number, roundTripMs: 
   let passed = 0;
   let tookMs = 0;
   for (const size of UPLOAD_SIZES.filter((candidate) => candidate <= maxBytes)) {
-    const data = new BinaryWriter().bytes(new Uint8Array(size - 256)).finish();
-    const { replies } = line;
     const startedAt = performance.now();
-    line.send({
-      ...emptyBatch(),
-      $unknown: [{ no: PADDING_FIELD, wireType: WireType.LengthDelimited, data }],
-    });
-    if (!(await line.until(() => line.replies > replies, 2 * ANSWER_MS))) break;
+    if (!(await line.upload(size))) break;
     passed = size;
     tookMs = performance.now() - startedAt;
     if (tookMs - roundTripMs > SLOW_UPLOAD_MS) break;
@@ -92,7 +108,13 @@ export async function uploadCheck(poll: Carrier, maxBytes: number, roundTripMs: 
   line.close();
   const bytesPerMs = passed / Math.max(tookMs - roundTripMs, 0.1);
   const largest = `${passed / KIB} KiB`;
-  if (line.error?.code === "upload_too_large") {
+  if (passed === 0 && line.error?.code === "upload_too_large")
+    return warn(
+      "upload",
+      "upload_too_large",
+      `not even 8 KiB passes, so long messages may stall: ${line.error.message}`,
+    );
+  if (line.error && (line.error.code === "upload_too_large" || (await refusesOnly(poll, passed)))) {
     return warn("upload", "upload_limit", `${largest} passes, and more is refused: ${line.error.message}`, {
       bytes: passed,
     });

@@ -10,7 +10,8 @@ const ERRORS: Record<ErrorCode, string> = {
     "Check the URL. If the name is internal, join the VPN. If only a proxy can resolve it, set HTTPS_PROXY.",
   unreachable:
     "Check that the server runs. If your network needs a proxy, set HTTPS_PROXY. Otherwise ask IT to allow this host and port.",
-  connection_lost: "Something resets the connections. Ask IT whether a firewall blocks this host.",
+  connection_lost:
+    "Something resets the connections. Check whether the URL should start with https://, or ask IT whether a firewall blocks this host.",
   no_answer:
     "Something accepts the connection and passes nothing. Ask IT whether a firewall or proxy holds traffic to this host.",
   no_progress: `Ask IT ${EXEMPT}`,
@@ -74,7 +75,7 @@ const TRAITS = {
   upload_limit:
     "Towline sends smaller requests by itself. For faster uploads, ask IT to allow bodies of 2 MiB.",
   rate_limit: "Towline waits as it is told to. Ask IT to raise the rate limit for this host.",
-  gateway_errors: `${RESUMES} why the gateway sometimes cannot reach the server.`,
+  gateway_errors: `${RESUMES} why the gateway sometimes cannot reach the server, or whether it limits the rate.`,
   hold_limit: `${RESUMES} to let requests to this host wait for 30 s.`,
   block_pages: `${RESUMES} why some requests to this host are blocked.`,
   token_refusals: "Towline asks for the token again. Ask the operator why a good token is sometimes refused.",
