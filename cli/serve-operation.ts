@@ -11,6 +11,8 @@ import { DEFAULT_GRACE_MS } from "../reference-impl/server/server.js";
 import { messageOf } from "../reference-impl/session/errors.js";
 import { dataOption, redisOption } from "./data-option.js";
 
+const MAX_UNWRITTEN_BYTES = 1024 * 1024;
+
 export interface OperationFlags {
   readonly data: string;
   readonly redis?: string;
@@ -68,8 +70,10 @@ export async function operationOf(flags: OperationFlags): Promise<Omit<ServerOpt
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
     },
-    destination({ fd: 2, sync: true }),
+    // A log that cannot be written, on a full disk or a closed pipe, loses lines and must not stop the server.
+    destination({ fd: 2, sync: true, maxLength: MAX_UNWRITTEN_BYTES }).on("error", () => {}),
   );
+  process.stderr.on("error", () => {});
   const { redis } = flags;
   const telemetry = flags.telemetry ? await openTelemetry() : undefined;
   const diffs = redis ? await openRedisDiffLog(redis, { logger }) : await openSqliteDiffLog(flags.data);

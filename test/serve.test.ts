@@ -1,10 +1,11 @@
-import { execFile, spawnSync } from "node:child_process";
+import { execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { existsSync, openSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { connect, TextBuffer } from "../reference-impl/client/index.js";
-import { serve, towline } from "./cli.js";
+import { MAIN, scratchFolder, serve, towline } from "./cli.js";
 import { startClient } from "./pair.js";
 
 const missing = ["curl", "jq"].filter((program) => spawnSync(program, ["--version"]).error);
@@ -43,4 +44,15 @@ test.each([
   const result = await towline(args).done;
   expect([result.status, result.stdout]).toEqual([status, ""]);
   expect(result.stderr).toMatch(message);
+});
+
+test("a log that cannot be written does not stop the server", async ({ skip, onTestFinished }) => {
+  skip(!existsSync("/dev/full"), "needs /dev/full, as on Linux");
+  const env = { ...process.env, TOWLINE_TOKEN: "right", TOWLINE_DATA: scratchFolder() };
+  const stdio = ["ignore", "pipe", openSync("/dev/full", "w")];
+  const server = spawn(process.execPath, [MAIN, "serve", "--port", "0"], { env, stdio });
+  onTestFinished(() => void server.kill("SIGKILL"));
+  const url = /http\S+/.exec(await once(server.stdout, "data"))[0];
+  const open = await fetch(`${url}/towline.v1.SessionService/Open`, { method: "POST" });
+  expect([open.status, (await fetch(`${url}/healthz`)).status]).toEqual([401, 200]);
 });

@@ -33,7 +33,7 @@ export function isSharedToken(authenticate: Authenticate): boolean {
 /** Lets in whoever has this one token, as the principal `owner`. */
 export function sharedToken(token: string): Authenticate {
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const expected = digest(token);
+  const expected = digest(token.trim());
   const authenticate: Authenticate = (request) =>
     request.token && timingSafeEqual(digest(request.token), expected) ? "owner" : undefined;
   sharedTokens.add(authenticate);

@@ -86,7 +86,7 @@ class RequestCaller implements Caller {
     this.principal = principal.id;
     this.expiresAt = expiresAt;
     // The connection may have gone while `authenticate` was at work, and nothing would say so again.
-    if (request.destroyed || request.aborted || response.writableEnded) return;
+    if ((request.destroyed && !request.readableEnded) || request.aborted || response.writableEnded) return;
     if (serve !== serveDuplex)
       request.on("data", (part: Uint8Array) => this.holding(this.#entry.heldBytes + part.length));
     await serve(request, response, this);

@@ -1,3 +1,4 @@
+import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:http2";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -19,4 +20,10 @@ test.for([false, true])("an idle connection is ended, and one in use is not (TLS
   }
   vi.advanceTimersByTime(10 * 60_000);
   await closed;
+});
+
+test("a key of another type than the certificate's is refused", async () => {
+  const { cert } = await makeCredentials({ names: ["127.0.0.1"] });
+  const key = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
+  await expect(listen(() => {}, { tls: { cert, key } })).rejects.toThrow("matching pair");
 });

@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { createServer as createHttp1Server } from "node:http";
 import { createServer as createHttp2Server, createSecureServer, type ServerHttp2Session } from "node:http2";
@@ -47,6 +48,9 @@ function secureOptions({ cert, key }: TlsOptions): SecureContextOptions {
   try {
     if (cert.length === 0 || key.length === 0) throw new Error("one is empty");
     createSecureContext(options);
+    // OpenSSL compares the two only if they are of one type.
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))
+      throw new Error("the key is another's");
   } catch (cause) {
     const message = `the certificate and key have to be a matching pair in PEM (${messageOf(cause)})`;
     throw new TowlineError("invalid_argument", message, { cause });

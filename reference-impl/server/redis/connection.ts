@@ -62,6 +62,8 @@ export class RedisConnection {
     const parsed = URL.parse(url);
     if (!parsed?.host || !["redis:", "rediss:"].includes(parsed.protocol))
       throw new TowlineError("invalid_argument", "a Redis URL is redis://host:port or rediss://host:port");
+    if (/%(?![\da-f]{2})/i.test(parsed.username + parsed.password))
+      throw new TowlineError("invalid_argument", "a % in the Redis URL's password has to be written as %25");
     const library = await import("@redis/client");
     const connection = new RedisConnection(library, parsed, options.logger ?? DEFAULT_LOGGER, events);
     let timer: NodeJS.Timeout | undefined;
