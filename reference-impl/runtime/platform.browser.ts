@@ -1,6 +1,5 @@
-import CRC32 from "crc-32";
-
 export { base64Decode as fromBase64 } from "@bufbuild/protobuf/wire";
+export { crc32 } from "@foxglove/crc";
 
 let turns: MessageChannel | undefined;
 let waiting: (() => void)[] = [];
@@ -16,10 +15,6 @@ export function afterTurn(callback: () => void): void {
     };
   }
   if (waiting.push(callback) === 1) turns.port2.postMessage(null);
-}
-
-export function crc32(bytes: Uint8Array): number {
-  return CRC32.buf(bytes) >>> 0;
 }
 
 export function allocate(length: number): Uint8Array {
