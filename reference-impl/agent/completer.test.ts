@@ -127,7 +127,7 @@ test.each([
   ["<think>a</think>\n```js\n42\n```\nSo", {}, "42"],
   ["<think>never done", {}, ""],
   ["<thing>", {}, "<thing>"],
-  ["```42```\n", {}, "42"],
+  ["```42``` is it.\nSo there", {}, "42"],
   ["a\r\nb\n", {}, "a\nb\n"],
   ["```sh\nls\n```", { fencesAreText: true }, "```sh\nls\n```"],
 ])("the reply %j is inserted alike however it is split", async (text, point, expected) => {

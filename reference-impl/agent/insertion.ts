@@ -4,7 +4,7 @@ import { TowlineError } from "../session/errors.js";
 export const CURSOR = "<CURSOR>";
 const FENCE = "```";
 const FENCED = /^\s*```.*\n```/s;
-const FENCED_LINE = /^```(.+?)```\s*$/;
+const FENCED_LINE = /^```(.+?)```/;
 const THINK = "<think>";
 const THOUGHT = /^\s*<think>.*?<\/think>(?:[ \t]*\r?\n)*/s;
 /** A completion that is longer than this has gone astray. */
@@ -38,7 +38,7 @@ function unfenced(reply: string, whole: boolean): string {
   const start = reply.trimStart();
   if (!start.startsWith(FENCE)) return !whole && FENCE.startsWith(start) ? "" : reply;
   const line = FENCED_LINE.exec(start)?.[1];
-  if (line !== undefined) return whole ? line : "";
+  if (line !== undefined) return line;
   const body = start.includes("\n") ? start.slice(start.indexOf("\n")) : "";
   const close = body.search(whole ? /\r?\n```/ : /\r?\n```|\r?\n`{0,2}$|\r$/);
   return body.slice(1, close < 0 ? undefined : close);

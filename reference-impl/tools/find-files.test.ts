@@ -51,6 +51,11 @@ test.for([
   ]);
 });
 
+test("in a folder of clones, a clone's .gitignore applies to a path within it", async () => {
+  const { call } = workspace({ "clone/.gitignore": ".env", "clone/src/.env": "", "clone/src/f": "" });
+  expect(await call("list_files", { path: "clone/src" })).toBe("clone/src/f");
+});
+
 test("a workspace within a repository follows that repository's .gitignore", async () => {
   const { at } = folder({ ".git/config": "", ".gitignore": "*.log", "project/f": "", "project/a.log": "" });
   expect(await caller(workspaceTools({ root: at("project") }))("list_files")).toBe("f");

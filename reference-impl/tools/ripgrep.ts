@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CappedText } from "./capped-text.js";
 import { entryAt, locate } from "./paths.js";
@@ -38,17 +38,17 @@ function inRepository(folder: string): boolean {
   return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && inRepository(dirname(folder)));
 }
 
-/** Whether the repository that a folder is in ignores all of it, as one of dotfiles does. */
-async function isIgnored(rgPath: string, root: string, signal: AbortSignal): Promise<boolean> {
-  const options = { cwd: root, signal, timeout: TIMEOUT_MS, stdio: "ignore", windowsHide: true } as const;
-  const [status] = await once(spawn(rgPath, [...FLAGS, "--files", "--quiet", "."], options), "close");
-  return status === 1;
+/** Whether a `.gitignore` above the folder excludes everything, as that of a repository of dotfiles does. */
+function isShutOut(folder: string): boolean {
+  const parent = dirname(folder);
+  if (parent === folder || existsSync(join(folder, ".git"))) return false;
+  const file = join(parent, ".gitignore");
+  return (existsSync(file) && /^\*\*?$/m.test(readFileSync(file, "utf8"))) || isShutOut(parent);
 }
 
-/** The ignore files above a workspace apply only if it is part of their repository. */
-async function ignoreFlags(rgPath: string, root: string, signal: AbortSignal): Promise<string[]> {
-  if (existsSync(join(root, ".git"))) return [];
-  if (inRepository(root) && !(await isIgnored(rgPath, root, signal))) return [];
+function ignoreFlags(root: string): string[] {
+  // Within a repository this flag would also apply the .gitignore files above it, which Git does not.
+  if (!isShutOut(root)) return inRepository(root) ? [] : ["--no-require-git"];
   // The root is itself a parent when the scan starts below it.
   const own = [".gitignore", ".ignore"].filter((name) => existsSync(join(root, name)));
   return ["--no-require-git", "--no-ignore-parent", ...own.map((name) => `--ignore-file=${name}`)];
@@ -67,8 +67,7 @@ export async function scan({ root, path, flags, maxLength, signal }: Scan): Prom
   if (!stats) throw new Error(`${place.path} does not exist`);
   if (!stats.isDirectory()) checkRegular(place, stats);
   const { rgPath } = await import("@vscode/ripgrep");
-  const ignoring = await ignoreFlags(rgPath, root, signal);
-  const child = spawn(rgPath, [...FLAGS, ...ignoring, ...flags, "--", `./${place.path}`], {
+  const child = spawn(rgPath, [...FLAGS, ...ignoreFlags(root), ...flags, "--", `./${place.path}`], {
     cwd: root,
     signal,
     timeout: TIMEOUT_MS,

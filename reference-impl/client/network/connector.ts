@@ -128,15 +128,14 @@ export class Connector {
   }
 
   async #tunnel(proxy: ProxyServer, signal: AbortSignal): Promise<Duplex> {
-    const socket = await this.#reachProxy(proxy, signal);
     try {
-      await tunnel(socket, proxy, this.target);
+      const socket = await tunnel(await this.#reachProxy(proxy, signal), proxy, this.target);
+      this.password?.accepted();
+      return socket;
     } catch (error) {
       this.password?.failed(error);
       throw error;
     }
-    this.password?.accepted();
-    return socket;
   }
 
   async #reachProxy(proxy: ProxyServer, signal: AbortSignal): Promise<Duplex> {

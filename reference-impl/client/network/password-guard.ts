@@ -12,26 +12,29 @@ export class PasswordGuard {
   #refusal: TowlineError | undefined;
   #waitMs = 0;
   #nextTryAt = 0;
+  /** Whether a try since the refusal is under way. Tries that overlapped the first refusal count as one with it. */
+  #trying = false;
 
   /** Throws the refusal, unless the password may be sent now. */
   admit(): void {
     if (!this.#refusal) return;
     if (performance.now() < this.#nextTryAt) throw this.#refusal;
-    this.#wait(Math.min(GROWTH * this.#waitMs, MAX_WAIT_MS));
+    this.#trying = true;
+    this.#nextTryAt = performance.now() + this.#waitMs;
   }
 
   accepted(): void {
     this.#refusal = undefined;
+    this.#trying = false;
   }
 
   failed(error: unknown): void {
-    if (this.#refusal || !(error instanceof TowlineError) || error.code !== "proxy_credentials") return;
+    if (this.#refusal && (!this.#trying || error === this.#refusal)) return;
+    this.#trying = false;
+    this.#nextTryAt = 0;
+    if (!(error instanceof TowlineError) || error.code !== "proxy_credentials") return;
+    this.#waitMs = this.#refusal ? Math.min(GROWTH * this.#waitMs, MAX_WAIT_MS) : FIRST_WAIT_MS;
     this.#refusal = error;
-    this.#wait(FIRST_WAIT_MS);
-  }
-
-  #wait(ms: number): void {
-    this.#waitMs = ms;
-    this.#nextTryAt = performance.now() + ms;
+    this.#nextTryAt = performance.now() + this.#waitMs;
   }
 }
