@@ -101,3 +101,14 @@ test("a port that falls silent is resumed when it carries batches again", async 
   // The agent echoes the highest ping that it has had, so one that started again from 1 would never be answered.
   expect(pings.items.slice(before).find((ping) => ping > 0)).toBeGreaterThan(highestPing);
 });
+
+test("close lets the worker take what was queued before it is ended", async () => {
+  const { port1, port2 } = new MessageChannel();
+  onTestFinished(() => port1.close());
+  const events = [];
+  serveWorker(port2, { complete: () => "x", onAccept: () => void events.push("accepted") });
+  const client = await connectWorker(() => Object.assign(port1, { terminate: () => events.push("ended") }));
+  (await client.open(new TextBuffer("a")).complete(0)).accept();
+  await client.close();
+  expect(events).toEqual(["accepted", "ended"]);
+});

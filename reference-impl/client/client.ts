@@ -111,6 +111,9 @@ export class Client {
   task(prompt: string, options: TaskOptions = {}): AsyncIterableIterator<TaskEvent> {
     return taskEvents(() =>
       this.#open(KINDS.task, options.signal, (stream, session) => {
+        if (typeof prompt !== "string")
+          throw new TowlineError("invalid_argument", "the prompt has to be a string");
+        for (const document of this.#documents) guarded(() => document.syncOn(session), this.#onError);
         const confirm = (): Promise<void> => this.#connection.confirm(session);
         const task = new Task(stream, prompt, { ...this.#toolOptions, ...options }, confirm);
         const tasks = this.#tasks.get(session)?.set(stream.channel.id, task);

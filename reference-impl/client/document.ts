@@ -65,6 +65,16 @@ export class SyncedDocument implements EditorDocument {
     this.#options = options;
     if (host.connection.session) this.openOn(host.connection.session);
     this.#unsubscribe = buffer.onChange((edits) => this.#changed(edits));
+    if (typeof this.#unsubscribe === "function") return;
+    this.#opening?.close();
+    throw new TowlineError("invalid_argument", "the buffer's onChange has to return a function");
+  }
+
+  /** Makes sure that the session has the live buffer, whatever `onChange` has missed. */
+  syncOn(session: Session): Opening {
+    const opening = this.openOn(session);
+    if (opening.open) opening.verify();
+    return opening;
   }
 
   /** Sends the buffer to a session that does not have it (SES-22). */
@@ -84,7 +94,7 @@ export class SyncedDocument implements EditorDocument {
     if (this.#closed) return Promise.reject(new TowlineError("closed", "the document is closed"));
     if (options.signal?.aborted) return Promise.reject(options.signal.reason);
     this.#completion?.giveUp();
-    const completion = new Completion(options, this.#host.discarded);
+    const completion = new Completion(options, this.#host.discarded, this.#host.onError);
     this.#completion = completion;
     const range = typeof at === "number" ? { start: at, end: at } : at;
     const { connection } = this.#host;
@@ -116,8 +126,7 @@ export class SyncedDocument implements EditorDocument {
   #ask(completion: Completion, session: Session, range: Range): void {
     if (completion.settled) return;
     try {
-      const opening = this.openOn(session);
-      if (opening.open) opening.verify();
+      const opening = this.syncOn(session);
       if (opening.error) throw opening.error;
       if (!isValidRange(opening.rope, range)) {
         const where = `${range.start} to ${range.end} of ${opening.rope.length}`;
@@ -134,7 +143,11 @@ export class SyncedDocument implements EditorDocument {
 
   #changed(edits: readonly Edit[]): void {
     if (this.#opening?.ahead) return;
-    this.#opening?.change(edits);
+    const { session } = this.#host.connection;
+    // A text that was refused for its size may fit now.
+    if (session && this.#opening?.error?.code === "resource_exhausted" && deletesMoreThanThree(edits))
+      guarded(() => this.openOn(session), this.#host.onError);
+    else this.#opening?.change(edits);
     const { isSignificant = deletesMoreThanThree } = this.#options;
     if (this.#completion?.settled === false)
       guarded(() => isSignificant(edits) && this.#completion?.giveUp(), this.#host.onError);

@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { BatchSchema } from "../../gen/towline/v1/batch_pb.js";
 import { OpenRequestSchema, OpenResponseSchema } from "../../gen/towline/v1/session_pb.js";
 import { PortCarrier } from "../carriers/port/client.js";
-import { listen, type Port, postBatch, receiveBytes } from "../carriers/port/port.js";
+import { listen, type Port, receiveBytes } from "../carriers/port/port.js";
 import { decode, encode } from "../session/codec.js";
 import { messageOf, TowlineError } from "../session/errors.js";
 import { PROTOCOL_VERSION, settleLimits, statedTimers } from "../session/terms.js";
@@ -50,7 +50,7 @@ class WorkerDialer implements Dialer {
           terms,
           carriers: [carrier],
           roundTripMs: 0,
-          sayGoodbye: async (batch) => postBatch(worker, batch),
+          sayGoodbye: (batch) => carrier.deliver(batch),
         });
       });
       worker.postMessage(

@@ -16,6 +16,6 @@ export function guarded(call: () => unknown, onError: ErrorSink): void {
 /** What the peer is told of a handler's failure. Only a `TowlineError` is meant for its eyes. */
 export function handlerFailure(thrown: unknown, onError: ErrorSink): TowlineError {
   if (thrown instanceof TowlineError) return thrown;
-  onError(thrown);
+  guarded(() => onError(thrown), console.error);
   return new TowlineError("internal", "the handler failed");
 }

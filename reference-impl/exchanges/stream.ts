@@ -35,6 +35,9 @@ export class ChannelStream implements AsyncIterable<Uint8Array> {
   }
 
   async send(message: Uint8Array): Promise<void> {
+    // It is encoded later, where an error would have no caller to go to.
+    if (!(message instanceof Uint8Array))
+      throw new TowlineError("invalid_argument", "send takes a Uint8Array");
     this.channel.send(message);
     await this.writable();
   }

@@ -62,6 +62,8 @@ class TowlineServer implements Server {
     const { authenticate, cluster, logger = DEFAULT_LOGGER, telemetry } = options;
     const { onError = (error) => logger.error({ error: describeError(error) }, "a handler failed") } =
       options;
+    if (!((options.concurrency ?? 1) >= 1))
+      throw new TowlineError("invalid_argument", "concurrency has to be at least 1");
     const quotas = settleQuotas(options.quotas, isSharedToken(authenticate));
     const monitor = new Monitor(logger, telemetry);
     const ledger = new Ledger(quotas, monitor, onError);

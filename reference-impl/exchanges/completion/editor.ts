@@ -12,6 +12,7 @@ import { anchorAt } from "../document/anchor.js";
 import { plainRange, type Range } from "../document/edits.js";
 import type { Opening } from "../document/opening.js";
 import { AnchoredSuggestion, type Suggestion } from "../document/suggestion.js";
+import type { ErrorSink } from "../faults.js";
 import { KINDS } from "../kinds.js";
 import { readMessage, sendMessage } from "../messages.js";
 
@@ -31,6 +32,7 @@ export class Completion {
   settled = false;
   readonly #options: CompleteOptions;
   readonly #discarded: () => void;
+  readonly #onError: ErrorSink;
   readonly #chunks = new ChunkReader();
   #resolve!: (suggestion: Suggestion | undefined) => void;
   #reject!: (error: unknown) => void;
@@ -39,7 +41,8 @@ export class Completion {
   #text = "";
 
   /** `discarded` counts a stale result. */
-  constructor(options: CompleteOptions, discarded: () => void) {
+  constructor(options: CompleteOptions, discarded: () => void, onError: ErrorSink) {
+    this.#onError = onError;
     this.#options = options;
     this.#discarded = discarded;
     this.result = new Promise((resolve, reject) => {
@@ -140,7 +143,8 @@ export class Completion {
       // The callback itself may have edited the buffer, or cancelled.
       if (anchor.version !== opening.version) this.#discard();
       if (this.settled) return;
-      onChunk(chunk, range);
+      const shown: unknown = onChunk(chunk, range);
+      if (shown instanceof Promise) shown.catch(this.#onError);
     }
   }
 }

@@ -8,7 +8,7 @@ export interface EditorBuffer {
   getText(): string;
   /** Applies all of the edits before it returns, and tells the `onChange` listeners as for any other edit. */
   applyEdits(edits: readonly Edit[]): void;
-  /** Calls `listener` after each change, with edits that refer to the text before it. Returns a way to stop. */
+  /** Calls `listener` after each change, in order, with edits that refer to the text before it. Returns a way to stop. */
   onChange(listener: (edits: readonly Edit[]) => void): () => void;
 }
 
@@ -17,6 +17,8 @@ export class TextBuffer implements EditorBuffer {
   readonly uri: string;
   readonly languageId: string;
   readonly #listeners = new Set<(edits: readonly Edit[]) => void>();
+  /** Changes that some listener has yet to hear of. A listener may make one, and the rest must hear of it second. */
+  readonly #untold: (readonly Edit[])[] = [];
   #text: string;
 
   constructor(uri: string, text = "", languageId = "") {
@@ -42,7 +44,7 @@ export class TextBuffer implements EditorBuffer {
       offset = edit.end;
     }
     this.#text = text + this.#text.slice(offset);
-    for (const listener of this.#listeners) listener(edits);
+    if (this.#untold.push(edits) === 1) this.#tell();
   }
 
   /** Replaces the text from `start` to `end`. */
@@ -53,5 +55,21 @@ export class TextBuffer implements EditorBuffer {
   onChange(listener: (edits: readonly Edit[]) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
+  }
+
+  /** Tells every listener, even if one throws, and then throws that. */
+  #tell(): void {
+    const errors: unknown[] = [];
+    for (const edits of this.#untold) {
+      for (const listener of this.#listeners) {
+        try {
+          listener(edits);
+        } catch (error) {
+          errors.push(error);
+        }
+      }
+    }
+    this.#untold.length = 0;
+    if (errors.length > 0) throw errors[0];
   }
 }
