@@ -50,6 +50,8 @@ export class Host {
   downlink: Attachment | undefined;
   /** How many of the next `Append` calls with frames get a proxy's block page. */
   blockPages = 0;
+  /** Whether such a page has the body of a sound reply, so that only its type gives it away. */
+  pagesDecode = false;
   /** How many of the next `Append` calls, or `Poll` calls with frames, are refused as `unauthenticated`. */
   tokenRefusals = 0;
   /** The attachment of each `Poll` that is neither answered nor given up. */

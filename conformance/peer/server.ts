@@ -7,7 +7,9 @@ import { Code as CallCode, ConnectError, type ConnectRouter, type HandlerContext
 import { connectNodeAdapter } from "@connectrpc/connect-node";
 import { type Batch, BatchSchema } from "../../gen/towline/v1/batch_pb.js";
 import {
+  type AppendRequest,
   AppendRequestSchema,
+  AppendResponseSchema,
   type DuplexRequest,
   EventsRequestSchema,
   type PollRequest,
@@ -17,6 +19,7 @@ import {
 import { Code } from "../../gen/towline/v1/status_pb.js";
 import { Violation } from "../watch.js";
 import { Host, type HostOptions } from "./host.js";
+import { oddEvent, unfinishedEvent } from "./odd-events.js";
 import { batchOf, decode, encode, SERVICE_PATH } from "./wire.js";
 
 type Request = http.IncomingMessage | http2.Http2ServerRequest;
@@ -101,11 +104,7 @@ export class PeerServer {
     if (path === `${SERVICE_PATH}Events`) {
       await this.#events(request, response);
     } else if (path === `${SERVICE_PATH}Append` && host && host.blockPages > 0) {
-      const { batch } = decode(AppendRequestSchema, await buffer(request), isJson(request));
-      host.options.watch.observe(() => {
-        host.blockPages -= batch?.frames.length ? 1 : 0;
-      });
-      response.writeHead(200, { "content-type": "text/html" }).end("<h1>This site is blocked</h1>");
+      await this.#blockFrames(request, response, host);
     } else {
       (host?.options.plain ? this.#plainRpc : this.#rpc)(request, response);
     }
@@ -123,15 +122,34 @@ export class PeerServer {
         }
         return host.open(request);
       },
-      append: ({ key, attachment, batch }, { requestHeader }) => {
-        const host = this.#find(key, requestHeader.get("authorization"));
-        refuseToken(host);
-        host?.receive({ by: "uplink", attachment, batch });
-        return { batch: host ? { ack: host.session?.ack } : LOST };
-      },
+      append: (request, { requestHeader }) => this.#append(request, requestHeader.get("authorization")),
       poll: async (request, context) => ({ batch: (await this.#poll(request, context)) ?? {} }),
       duplex: (requests, { requestHeader }) => this.#duplex(requests, requestHeader.get("authorization")),
     });
+  }
+
+  #append({ key, attachment, batch }: AppendRequest, authorization: string | null | undefined) {
+    const host = this.#find(key, authorization);
+    refuseToken(host);
+    host?.receive({ by: "uplink", attachment, batch });
+    return { batch: host ? { ack: host.session?.ack } : LOST };
+  }
+
+  /** Answers an `Append` that has frames with a page. Signals get through, or the client could never attach again. */
+  async #blockFrames(request: Request, response: Response, host: Host): Promise<void> {
+    const json = isJson(request);
+    const message = decode(AppendRequestSchema, await buffer(request), json);
+    const last = message.batch?.frames.at(-1);
+    if (!last || host.blockPages === 0) {
+      const reply = encode(AppendResponseSchema, this.#append(message, request.headers.authorization), json);
+      response.writeHead(200, { "content-type": json ? "application/json" : "application/proto" }).end(reply);
+      return;
+    }
+    host.options.watch.observe(() => host.blockPages--);
+    const page = host.pagesDecode
+      ? encode(AppendResponseSchema, { batch: { ack: last.sequence } }, json)
+      : Buffer.from("<h1>This site is blocked</h1>");
+    response.writeHead(200, { "content-type": "text/html" }).end(page);
   }
 
   async #poll({ key, attachment, batch }: PollRequest, { requestHeader, signal }: HandlerContext) {
@@ -199,16 +217,17 @@ export class PeerServer {
     const body: NodeJS.WritableStream = response;
     body.on("close", () => mailbox?.close()).on("error", () => {});
     host?.receive({ by: "start", attachment, batch });
+    const decoy = host?.options.oddEvents ? eventData(LOST, json) : undefined;
     let count = 0;
     for await (const next of mailbox ?? [LOST]) {
       const data = eventData(next, json);
       if (encode(BatchSchema, next, false).length > 0 && !(down && host?.swallows(down, next))) {
-        for (const piece of host?.options.oddEvents ? oddEvent(data, json, count++) : [`data: ${data}\n\n`]) {
+        for (const piece of decoy ? oddEvent(data, decoy, count++) : [`data: ${data}\n\n`]) {
           await new Promise((resolve) => body.write(piece, resolve));
         }
       }
     }
-    body.end();
+    body.end(decoy ? unfinishedEvent(decoy) : "");
   }
 }
 
@@ -222,16 +241,6 @@ function refuseToken(host: Host | undefined): void {
 
 function eventData(batch: Batch, json: boolean): string {
   return Buffer.from(encode(BatchSchema, batch, json)).toString(json ? "utf8" : "base64");
-}
-
-/** One event among things that a client has to ignore, as writes that end at awkward places (SSE-3). */
-function oddEvent(data: string, json: boolean, count: number): string[] {
-  const end = ["\r\n", "\r", "\n"][count % 3];
-  const decoy = [": comment", "event: other", `data: ${eventData(LOST, json)}`, ""];
-  const lines = [...decoy, `id: ${count}`, "retry: 60000", `data:${data}`, "", ": comment", ""];
-  const text = lines.join(end);
-  const middle = text.length - Math.ceil(data.length / 2) - 14;
-  return [text.slice(0, 10), text.slice(10, middle), text.slice(middle)];
 }
 
 function bears(authorization: string | null | undefined, host: Host): boolean {

@@ -172,6 +172,10 @@ const eventFraming = onSession(
     for (let count = 0; count < 4; count++) {
       await expectRefusal(session, "SSE-3");
     }
+    session.host.hangUp();
+    await harmless("SSE-3", "an event that was cut short", () =>
+      expectService(session, "SSE-3", "after a stream that ended inside an event"),
+    );
   },
   { pin: "sse", oddEvents: true, connectRule: "SSE-3" },
 );
@@ -185,7 +189,8 @@ const blockPage = onEachCarrier(
   },
   async (session) => {
     await expectRefusal(session);
-    for (let count = 0; count < 3; count++) {
+    for (let count = 0; count < 4; count++) {
+      session.host.pagesDecode = count % 2 === 1;
       session.host.blockPages = 1;
       await expectService(session, "CAR-4", "just before a block page");
       // Its frames came by `Poll`, so the page met none.
