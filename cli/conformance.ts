@@ -45,6 +45,8 @@ export function conformanceCommand(): Command {
     .addCommand(compareCommand())
     .action(async (role: Role | undefined, adapter: string[], flags: Flags, command: Command) => {
       const refuse = refusal(command);
+      // A reader that leaves early, as `head` does, must not cost the run its reports.
+      for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
       if (flags.list) {
         prepareOutputs(flags, refuse);
         const checks = (role ? [role] : ROLES).flatMap(listChecks);

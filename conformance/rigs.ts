@@ -20,6 +20,9 @@ export const CHECKS = { client: [...clientChecks, noConnection], server: serverC
 /** These networks test what a client does about HTTP, and the suite's own client does none of it. */
 const FOR_CLIENTS = ["redirect", "cookie-gate", "rewrite-content-type"];
 
+/** What an adapter can declare. A misspelt name would make its checks "not applicable", and the run a pass. */
+const EXCHANGES = "document completion task tool diffs pipe suggestion surrogates tokens spare".split(" ");
+
 /** An adapter's command line, or a server that is already running. */
 export type Target = AdapterCommand | { readonly url: string; readonly token: string };
 
@@ -91,6 +94,12 @@ async function greet(command: AdapterCommand, role: Role, patienceMs: number, de
     carriers: carrierNames(hello.carriers),
     exchanges: declared(hello.exchanges),
   };
+  const unknown = subject.exchanges.find((name) => !EXCHANGES.includes(name));
+  if (unknown !== undefined) {
+    throw new HarnessError(
+      `The adapter's hello declares ${quote(unknown)}, which is none of ${EXCHANGES.join(", ")}`,
+    );
+  }
   if (subject.carriers.length === 0) {
     throw new HarnessError("The adapter's hello declares no carrier");
   }

@@ -1,10 +1,12 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { createServer, sharedToken } from "../reference-impl/server/index.js";
 import { MissingProgramError, type Network } from "./networks/network.js";
 import { listChecks } from "./reports/list.js";
 import type { Report } from "./reports/report.js";
 import { runConformance } from "./runner.js";
-import { built, runCommand, runSuite } from "./testing/run-suite.js";
+import { built, inFolder, runCommand, runSuite } from "./testing/run-suite.js";
 
 const PROPERTIES = ["ordering", "stale-discard", "cancellation", "fallback-equivalence"];
 const POLL_ONLY = ["--", process.execPath, built("conformance/testing/odd-client.js"), "poll-only"];
@@ -79,6 +81,30 @@ test("the reference client passes the checks that gate a network, and the rest t
   const only = ["redirects-and-cookies", "no-trailers", "ordering"].flatMap((id) => ["--only", id]);
   const { report } = await runSuite(["client", "--reference", ...networks, ...only, ...BRIEF]);
   expect(report.checks.map(({ status }) => status)).toEqual(Array(6).fill("pass"));
+});
+
+test.for([
+  [
+    { check: "ordering", schedule: { steps: [{ do: "complete", document: 0, Twist: "fails" }] } },
+    'field "Twist"',
+  ],
+  [{ check: "goodbye", schedule: { steps: [] } }, "plays no schedules"],
+])("the saved schedule %j is refused, since a pass would mean nothing", ([saved, message]) =>
+  inFolder(async (folder) => {
+    const file = join(folder, "saved.json");
+    writeFileSync(file, JSON.stringify({ role: "client", network: "direct", seed: 1, ...saved }));
+    const { status, stderr } = await runCommand(["client", "--reference", "--replay", file]);
+    expect([status, stderr]).toEqual([2, expect.stringContaining(message)]);
+  }),
+);
+
+test.for([
+  [{ exchanges: ["documents"] }, 'declares "documents"'],
+  [{ exchange: ["document"] }, 'key "exchange" is unknown'],
+])("a hello with %j is an error that names the slip", async ([slip, message]) => {
+  const hello = JSON.stringify({ hello: { role: "ROLE_CLIENT", carriers: ["CARRIER_POLL"], ...slip } });
+  const adapter = [process.execPath, "-e", "console.log(process.argv[1]); process.stdin.resume()", hello];
+  expect((await runSuite(["client", "--", ...adapter])).report.error).toContain(message);
 });
 
 test("a run in which no check was exercised fails", async () => {

@@ -63,8 +63,20 @@ export async function runConformance(options: RunOptions): Promise<Report> {
   if (barred.size > 0 && networks.every(({ name }) => barred.has(name))) {
     error ??= "The subject could connect on none of the run's networks.";
   }
+  if (neverDelivered(checks)) {
+    error ??= "The subject declares completions, and delivered none in any schedule.";
+  }
   const stale = options.baseline && staleEntries(options.baseline, checks);
   return conclude({ role, seed, subject, error, stale, networks, checks });
+}
+
+/** A subject may have a legal excuse for each result that it drops, but one that drops them all has shown nothing. */
+function neverDelivered(checks: readonly CheckResult[]): boolean {
+  const played = checks.some(
+    ({ id, status, sessions, reason }) =>
+      id === "ordering" && status === "not exercised" && sessions > 0 && reason !== BUDGET_SPENT,
+  );
+  return played && !checks.some(({ judged }) => judged.delivered);
 }
 
 async function scoped(use: (defer: Defer) => Promise<void>): Promise<void> {

@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -17,6 +17,52 @@ const skipped = !process.env.CI && spawnSync("python3", ["-c", probe]).status !=
 const advice = skipped
   ? " (skipped: needs python3, 3.11 or later: apt install python3-venv, or python.org)"
   : "";
+
+/** Runs the suite on a copy of the client in which one piece of one file has been replaced. */
+async function judgeChanged([file, before, after], checks) {
+  const folder = scratchFolder();
+  cpSync(example("."), folder, { recursive: true });
+  const path = join(folder, "towline_client", `${file}.py`);
+  const source = readFileSync(path, "utf8");
+  expect(source).toContain(before);
+  writeFileSync(path, source.replace(before, after));
+  const flags = [
+    "--network",
+    "direct",
+    "--effort",
+    "0.1",
+    ...checks.flatMap((id) => ["--only", id]),
+    "--json",
+  ];
+  const adapter = [python, join(folder, "adapter.py")];
+  return JSON.parse(
+    (await towline(["conformance", "client", ...flags, "--", ...adapter], { env }).done).stdout,
+  );
+}
+
+/** Slips that an implementer makes, each with the check and the rule that catch it. */
+const SLIPS = [
+  ["stale-at-end", "ANC-2", ["completion", " and self._document.admits(self._anchor):", ":"]],
+  ["bad-ranges", "ANC-2", ["document", 'Edit(anchor.range.start, anchor.range.end, "")', 'Edit(0, 0, "")']],
+  ["bad-edits", "ANC-6", ["text", "reversed(edits)", "sorted(edits, key=lambda e: e.start, reverse=True)"]],
+  [
+    "exact-credit",
+    "CRD-1",
+    ["session", "max(channel.send_limit, credit.limit_bytes)", "channel.send_limit + credit.limit_bytes"],
+  ],
+  [
+    "exact-credit",
+    "CRD-1",
+    ["channel", "self._sent_weight >= self.send_limit", "self._sent_weight > self.send_limit"],
+  ],
+  ["each-limit", "LIM-1", ["session", "self._limits.window_bytes, ", ""]],
+  ["each-limit", "LIM-1", ["session", "self._limits.max_batch_bytes, ", ""]],
+  [
+    "live-resync",
+    "DOC-5",
+    ["document", "# DOC-5\n", "# DOC-5\n            self._read = lambda: self._reported\n"],
+  ],
+];
 
 describe.skipIf(skipped)(`the Python client${advice}`, { timeout: 240_000 }, () => {
   beforeAll(() => run("npm", ["run", "--silent", "sdk:python"], { cwd: root }), 300_000);
@@ -42,6 +88,34 @@ describe.skipIf(skipped)(`the Python client${advice}`, { timeout: 240_000 }, () 
         "cancellation",
         "fallback-equivalence",
       ]),
+    );
+  });
+
+  test.for(SLIPS)("with a slip, fails %s under %s (%#)", async ([id, rule, change]) => {
+    expect((await judgeChanged(change, [id])).checks).toMatchObject([{ status: "fail", failure: { rule } }]);
+  });
+
+  test("fails the run if it has a legal excuse for dropping every result", async () => {
+    const change = ["document", "self._read() != self._reported:", "True:"];
+    const { verdict, error } = await judgeChanged(change, ["goodbye", "ordering"]);
+    expect([verdict, error]).toEqual(["fail", expect.stringContaining("delivered none")]);
+  });
+
+  test("is warned, and no more, where it cannot decompress or sign in to a proxy", async () => {
+    const flags = [
+      "--network",
+      "gzip",
+      "--network",
+      "proxy-basic",
+      "--only",
+      "unasked-compression",
+      "--only",
+      "proxies",
+    ];
+    const args = ["conformance", "client", ...flags, "--json", "--", python, example("adapter.py")];
+    const { checks } = JSON.parse((await towline(args, { env }).done).stdout);
+    expect(checks).toMatchObject(
+      ["CAR-20", "CAR-21"].map((rule) => ({ status: "warning", failure: { rule } })),
     );
   });
 

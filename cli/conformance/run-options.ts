@@ -5,7 +5,7 @@ import type { Role } from "../../conformance/peer/wire.js";
 import { parseBaseline } from "../../conformance/reports/baseline.js";
 import { listChecks } from "../../conformance/reports/list.js";
 import { loadRules } from "../../conformance/reports/rules.js";
-import type { Target } from "../../conformance/rigs.js";
+import { CHECKS, type Target } from "../../conformance/rigs.js";
 import type { RunOptions } from "../../conformance/runner.js";
 import { parseSaved, type Saved } from "../../conformance/schedules/saved.js";
 import { environmentToken } from "../options.js";
@@ -92,6 +92,9 @@ function readSaved(path: string, role: Role, flags: Flags, refuse: Refuse): Save
     refuse(
       flags.only ? "--replay names its own check, so leave out --only" : `${path} is for a ${saved.role}`,
     );
+  }
+  if (CHECKS[role].some(({ id, generated }) => id === saved.check && !generated)) {
+    refuse(`${path} names the check ${saved.check}, which plays no schedules`);
   }
   return saved;
 }

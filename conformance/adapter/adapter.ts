@@ -185,7 +185,7 @@ export class Adapter {
   #take(line: string): void {
     let event: AdapterEvent;
     try {
-      event = fromJsonString(ReportSchema, line, { ignoreUnknownFields: true }).event;
+      event = fromJsonString(ReportSchema, line).event;
     } catch (error) {
       const reason = line.startsWith("{") ? ` (${redact(messageOf(error)).slice(0, 120)})` : "";
       const hint = this.#server ? "" : ". If it cannot keep its stdout clean, use --socket";

@@ -10,6 +10,8 @@ export interface Check<S> {
   readonly rules: readonly string[];
   /** Whether it runs on every network. Otherwise it needs its very bytes to arrive, and runs on `direct`. */
   readonly everywhere?: boolean;
+  /** Whether it plays generated schedules, and so can replay a saved one. */
+  readonly generated?: boolean;
   /** Whether it runs instead on the networks where no connection is possible. */
   readonly impassable?: boolean;
   /** The networks that it runs on instead, ahead of the rest. If it gives a warning, the rest are not applicable there. */

@@ -3,6 +3,7 @@ import type { ClientStage } from "../oracle/play.js";
 import type { Check } from "./check.js";
 import { carrierChecks } from "./client/carriers.js";
 import { channelChecks } from "./client/channels.js";
+import { creditChecks } from "./client/credit.js";
 import { diffChecks } from "./client/diffs.js";
 import { documentChecks } from "./client/documents.js";
 import { gatewayChecks } from "./client/gateways.js";
@@ -20,6 +21,7 @@ export const clientChecks: readonly Check<ClientStage>[] = [
   ...sessionChecks<ClientStage>((stage, use) => withClient(stage, {}, use)),
   ...livenessChecks,
   certificates,
+  ...creditChecks,
   ...channelChecks,
   ...documentChecks,
   ...taskChecks,

@@ -34,12 +34,14 @@ export function property<S extends Stage>(player: Player<S>, definition: Propert
     rules,
     needs,
     everywhere: true,
+    generated: true,
     async run(stage, context) {
       const { replay, seed, effort, deadline } = context;
       const routes = player.routes(stage);
       if (replay?.route && !routes.includes(replay.route)) {
         return { notExercised: `the schedule needs ${replay.route}, which cannot be used here` };
       }
+      let inconclusive = false;
       const play = (schedule: Schedule, patienceMs: number) =>
         (compares
           ? compare(player, { ...stage, patienceMs }, context, schedule)
@@ -50,6 +52,7 @@ export function property<S extends Stage>(player: Player<S>, definition: Propert
             if (!(error instanceof Inconclusive)) {
               throw error;
             }
+            inconclusive = true;
           },
         );
       const found = await search({
@@ -66,6 +69,9 @@ export function property<S extends Stage>(player: Player<S>, definition: Propert
       });
       if (!found && performance.now() > deadline) {
         return { notExercised: BUDGET_SPENT };
+      }
+      if (!found && replay && inconclusive) {
+        throw new Inconclusive();
       }
       const idle = !replay && !stage.tally.judged.has(judges);
       return found ?? (idle ? { notExercised: `no schedule led to a ${judges} outcome` } : undefined);

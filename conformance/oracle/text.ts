@@ -18,8 +18,8 @@ export interface Stamp {
   readonly crc32: number;
 }
 
-/** Every document starts with what a careless codec or line reader would change. */
-export const FIRST_TEXT = "\ufeffa = 1\r\nb = '😀'\u2028c = 𝒳";
+/** Every document starts with what a careless codec, normaliser or line reader would change. */
+export const FIRST_TEXT = "\ufeffa = 1\r\nb = '😀'\u2028c = 𝒳e\u0301";
 
 export function stampOf(document: number, version: number, text: string): Stamp {
   return { document, version, length: text.length, crc32: crc32(Buffer.from(text)) };

@@ -79,6 +79,11 @@ const SCHEDULE: Shape<Schedule> = {
 
 function fits<T>(value: unknown, shape: Shape<T>): value is T {
   const fields = new Map(Object.entries(value ?? {}));
+  const stray = [...fields.keys()].find((key) => !Object.hasOwn(shape, key));
+  // A misspelt field would quietly make it another schedule.
+  if (stray !== undefined) {
+    throw new Error(`its schedule has the unknown field ${JSON.stringify(stray)}`);
+  }
   return Object.entries<(value: unknown) => boolean>(shape).every(([key, valid]) => valid(fields.get(key)));
 }
 

@@ -3,11 +3,14 @@ import { FinishSchema } from "../../../gen/towline/v1/batch_pb.js";
 import { Code } from "../../../gen/towline/v1/status_pb.js";
 import { ClientDocument } from "../../oracle/client-document.js";
 import { ClientPlay } from "../../oracle/client-play.js";
-import { type ClientSession, numbers } from "../../oracle/client-session.js";
+import { type ClientSession, numbers, withClient } from "../../oracle/client-session.js";
+import type { ClientStage } from "../../oracle/play.js";
+import { LIMIT_FLOORS } from "../../peer/terms.js";
 import { batchOf } from "../../peer/wire.js";
 import { Inconclusive, Violation } from "../../watch.js";
 import { blame, expectClose, expectRefusal, harmless } from "../barriers.js";
-import { COMPLETIONS, expectService, onSession } from "./on-session.js";
+import { fixed } from "../check.js";
+import { COMPLETIONS, onSession } from "./on-session.js";
 
 /** Neither protobuf nor JSON. */
 export const GARBAGE = Uint8Array.of(0xff);
@@ -23,48 +26,11 @@ export async function pendingCompletion(session: ClientSession, play = new Clien
   return { play, request, channel: request.answer.channel };
 }
 
-const credit = onSession(
-  {
-    id: "credit",
-    summary:
-      "A channel without credit waits, says so, and holds up nothing else; lost credit is granted again",
-    rules: ["CRD-1", "CRD-2", "CRD-3", "CRD-4", "CRD-5", "CRD-6"],
-    needs: COMPLETIONS,
-  },
-  async (session) => {
-    const { peer, watch } = session;
-    const play = new ClientPlay(session);
-    peer.grantsCredit = false;
-    const { document } = await play.slot(0);
-    const { mirror } = document;
-    await document.edit({ do: "edit", document: 0, text: ["stalled"] });
-    // An editor may keep its changes until it makes a request (DOC-2), but it must answer this.
-    mirror.resync();
-    await watch.until("CRD-4", "blocked, again and again", () => mirror.channel.blockedSignals >= 2);
-    await expectService(session, "CRD-6", "while another had no credit");
-    peer.grantsCredit = true;
-    await watch.until("DOC-5", "a snapshot, once there is credit", () => mirror.snapshotVersion > 1);
-
-    await play.run([{ do: "complete", document: 0, text: ["x".repeat(200), "y".repeat(200), "z"] }]);
-    peer.hearsCredit = false;
-    await harmless("CRD-2", "a message that starts with credit and passes the limit", async () => {
-      await play.run([
-        { do: "produce", document: 0 },
-        { do: "produce", document: 0 },
-      ]);
-      await watch.until("CRD-3", "credit for a result that is being read", () => peer.unheardCredits > 0);
-    });
-    await watch.until("CRD-5", "credit again, in answer to blocked", () => peer.unheardCredits > 2);
-    peer.hearsCredit = true;
-    await play.drain();
-  },
-  { tight: true },
-);
-
-async function openLongDocument(session: ClientSession, length: number): Promise<void> {
+export async function openLongDocument(session: ClientSession, length: number): Promise<ClientDocument> {
   const document = new ClientDocument(session, 0);
   document.buffer.apply([{ start: 0, end: 0, text: "x".repeat(length) }]);
   await document.open();
+  return document;
 }
 
 const longMessage = onSession(
@@ -91,6 +57,22 @@ const longMessage = onSession(
     await opening;
   },
   { tight: true },
+);
+
+/** Where both are at their least, a client that reads only one of them keeps to the other too. */
+const eachLimit = fixed<ClientStage>(
+  {
+    id: "each-limit",
+    summary: "The client keeps to a small window where batches may be large, and the other way round",
+    rules: ["LIM-1"],
+    needs: { exchanges: ["document"] },
+  },
+  async (stage) => {
+    const { maxBatchBytes, windowBytes } = LIMIT_FLOORS;
+    for (const limits of [{ maxBatchBytes }, { windowBytes }]) {
+      await withClient(stage, { limits }, (session) => openLongDocument(session, 5000));
+    }
+  },
 );
 
 const ownLimits = onSession(
@@ -230,8 +212,8 @@ const closedSession = onSession(
 );
 
 export const channelChecks = [
-  credit,
   longMessage,
+  eachLimit,
   ownLimits,
   frameSize,
   messageLimit,

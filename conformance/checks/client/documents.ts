@@ -2,10 +2,10 @@ import { Outcome } from "../../../gen/towline/conformance/v1/client_pb.js";
 import { DocumentResponseSchema } from "../../../gen/towline/v1/document_pb.js";
 import { ClientPlay } from "../../oracle/client-play.js";
 import { numbers } from "../../oracle/client-session.js";
-import type { Edit } from "../../oracle/text.js";
+import { type Edit, FIRST_TEXT } from "../../oracle/text.js";
 import type { Step } from "../../schedules/schedule.js";
-import { quote, Violation } from "../../watch.js";
-import { blame } from "../barriers.js";
+import { expectEqual, quote, Violation } from "../../watch.js";
+import { blame, expectRefusal } from "../barriers.js";
 import { pendingCompletion } from "./channels.js";
 import { COMPLETIONS, onSession } from "./on-session.js";
 
@@ -55,6 +55,68 @@ const staleResults = onSession(
     new ClientPlay(session).run(steps(COMPLETE, "finish", "reopen", "accept", COMPLETE, "shift", "finish")),
 );
 
+const staleAtEnd = onSession(
+  {
+    id: "stale-at-end",
+    summary: "A result that goes stale between its last chunk and its end is not delivered",
+    rules: ["ANC-2"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const play = new ClientPlay(session);
+    for (const change of ["edit", "shift"] as const) {
+      await play.run(steps({ do: "complete", text: ["whole"] }, "produce"));
+      await expectRefusal(session);
+      await play.run(steps({ do: change, text: ["a"] }, "finish"));
+    }
+  },
+);
+
+const badRanges = onSession(
+  {
+    id: "bad-ranges",
+    summary: "A result whose range is outside the text, or inside a surrogate pair, is stale",
+    rules: ["ANC-2"],
+    needs: COMPLETIONS,
+  },
+  async (session) => {
+    const play = new ClientPlay(session);
+    for (const end of [FIRST_TEXT.length + 1, FIRST_TEXT.indexOf("😀") + 1]) {
+      const { request } = await pendingCompletion(session, play);
+      const { answer } = request;
+      request.answer = answer && {
+        ...answer,
+        anchor: { ...answer.anchor, range: { start: 0, end } },
+        forged: true,
+      };
+      await play.run(steps("finish"));
+    }
+  },
+);
+
+const liveResync = onSession(
+  {
+    id: "live-resync",
+    summary: "A resync is answered with the live buffer, even after a change that the client was not told of",
+    rules: ["DOC-5"],
+    needs: { exchanges: ["document"] },
+  },
+  async (session) => {
+    const { document } = await new ClientPlay(session).slot(0);
+    const { mirror, buffer } = document;
+    await expectRefusal(session);
+    await document.edit({ do: "shift", document: 0 });
+    const { version } = mirror;
+    mirror.resync();
+    await session.watch.until(
+      "DOC-5",
+      "a snapshot in answer to resync",
+      () => mirror.snapshotVersion > version,
+    );
+    expectEqual("DOC-5", "the snapshot", mirror.text, buffer.text);
+  },
+);
+
 const halfPairs = onSession(
   {
     id: "half-pairs",
@@ -95,7 +157,7 @@ const badEdits = onSession(
   },
   async (session) => {
     const play = new ClientPlay(session);
-    const { mirror } = (await play.slot(0)).document;
+    const { mirror, buffer } = (await play.slot(0)).document;
     const flaws = Object.entries(BAD_EDITS);
     const { onReport } = session;
     session.onReport = (event) => {
@@ -111,6 +173,8 @@ const badEdits = onSession(
       mirror.channel.send(DocumentResponseSchema, { body: { case: "suggestion", value } });
     }
     await play.run(steps({ do: "suggest", at: 1, remove: 1, text: ["sound"] }, "accept"));
+    // Both edits are then inserts at one offset, which keep their order.
+    await play.run(steps({ do: "suggest", at: [...buffer.text].length, text: ["first"] }, "accept"));
   },
 );
 
@@ -172,6 +236,9 @@ const cancelSignal = onSession(
 export const documentChecks = [
   conversation,
   staleResults,
+  staleAtEnd,
+  badRanges,
+  liveResync,
   halfPairs,
   badEdits,
   quietDiscard,

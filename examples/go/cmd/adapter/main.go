@@ -11,6 +11,7 @@ import (
 	"math"
 	"net/url"
 	"os"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -84,7 +85,9 @@ func (e *editor) connect(c *suite.Connect) (err error) {
 	e.documents = map[uint32]*towline.Document{}
 	e.requests = map[uint32]*towline.Completion{}
 	e.results = map[uint32]*towline.Result{}
-	e.session, err = towline.Open(context.Background(), config)
+	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Second)
+	defer cancel()
+	e.session, err = towline.Open(ctx, config)
 	return err
 }
 

@@ -348,7 +348,7 @@ export type Hello = Message<"towline.conformance.v1.Hello"> & {
    * The exchanges that it implements, by kind of channel: "document", "completion", "task", "tool",
    * "diffs" and "pipe". A client that hands suggestions to its application adds "suggestion", and one
    * whose buffers can hold half a surrogate pair adds "surrogates", as does a server whose tokens can.
-   * A server adds "tokens" if it has `admit`, and "spare" if it has `start_spare`. Unknown names are ignored.
+   * A server adds "tokens" if it has `admit`, and "spare" if it has `start_spare`. Any other name is an error.
    *
    * @generated from field: repeated string exchanges = 4;
    */
