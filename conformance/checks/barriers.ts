@@ -11,6 +11,11 @@ export interface Live {
 
 export const UNKNOWN_KIND = "org.example.unknown";
 
+/** A message of any exchange with one field, which no version of the schema has. */
+export function unknownBody(json: boolean): Uint8Array {
+  return json ? Buffer.from('{"unknown":{}}') : Uint8Array.of(0xc0, 0x3e, 1);
+}
+
 /** Waits for the subject to end a channel, and holds it to one code. `what` names the channel. */
 export async function expectEnd(
   { watch }: Live,

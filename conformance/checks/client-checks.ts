@@ -6,6 +6,7 @@ import { channelChecks } from "./client/channels.js";
 import { creditChecks } from "./client/credit.js";
 import { diffChecks } from "./client/diffs.js";
 import { documentChecks } from "./client/documents.js";
+import { extremeChecks } from "./client/extremes.js";
 import { gatewayChecks } from "./client/gateways.js";
 import { livenessChecks } from "./client/liveness.js";
 import { pipeChecks } from "./client/pipes.js";
@@ -18,12 +19,13 @@ import { sessionChecks } from "./session-rules.js";
 export const clientChecks: readonly Check<ClientStage>[] = [
   ...gatewayChecks,
   ...carrierChecks,
-  ...sessionChecks<ClientStage>((stage, use) => withClient(stage, {}, use)),
+  ...sessionChecks<ClientStage>((stage, use, wishes = {}) => withClient(stage, wishes, use)),
   ...livenessChecks,
   certificates,
   ...creditChecks,
   ...channelChecks,
   ...documentChecks,
+  ...extremeChecks,
   ...taskChecks,
   ...toolChecks,
   ...diffChecks,

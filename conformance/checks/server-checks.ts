@@ -18,7 +18,7 @@ export const serverChecks: readonly Check<ServerStage>[] = [
   ...requestChecks,
   ...securityChecks,
   ...attachmentChecks,
-  ...sessionChecks<ServerStage>((stage, use) => withServer(stage, {}, use)),
+  ...sessionChecks<ServerStage>((stage, use, wishes = {}) => withServer(stage, wishes, use)),
   ...lifetimeChecks,
   ...channelChecks,
   ...documentChecks,

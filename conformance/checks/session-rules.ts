@@ -3,15 +3,20 @@ import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { type Batch, FinishSchema, type Frame, OpeningSchema } from "../../gen/towline/v1/batch_pb.js";
 import { StatusSchema } from "../../gen/towline/v1/status_pb.js";
 import type { PeerSession } from "../peer/session.js";
-import { batchOf } from "../peer/wire.js";
-import { Violation } from "../watch.js";
+import type { Wishes } from "../peer/terms.js";
+import { batchOf, OVERHEAD } from "../peer/wire.js";
+import { Inconclusive, Violation } from "../watch.js";
 import { expectClose, expectEnd, expectRefusal, harmless, type Live, UNKNOWN_KIND } from "./barriers.js";
 import { type Check, fixed } from "./check.js";
 
 export { expectRefusal };
 
 /** Runs `use` on a fresh session with the subject, whichever its role. */
-export type WithSession<S> = (stage: S, use: (session: Live) => Promise<void>) => Promise<void>;
+export type WithSession<S> = (
+  stage: S,
+  use: (session: Live) => Promise<void>,
+  wishes?: Wishes,
+) => Promise<void>;
 
 const BYTES = new Uint8Array(1);
 const OPEN = { case: "open", value: create(OpeningSchema, { kind: UNKNOWN_KIND }) } as const;
@@ -131,6 +136,28 @@ async function resending(live: Live): Promise<void> {
   await expectEnd(live, "SES-11", "a channel whose end was lost", channel, "UNIMPLEMENTED");
 }
 
+/** The peer holds back its ack of many ends, which weigh far more than their bytes, and watches the window (LIM-1). */
+async function smallFrames(live: Live): Promise<void> {
+  const { peer, watch } = live;
+  const count = peer.terms.limits.maxChannels - 1;
+  if (count * OVERHEAD <= peer.terms.limits.windowBytes) {
+    throw new Inconclusive();
+  }
+  await expectRefusal(live);
+  const first = peer.ack + 1;
+  let copies = 0;
+  peer.hears = (batch) => {
+    copies += batch.frames.filter(({ sequence }) => sequence === first).length;
+    return { ...batch, frames: [] };
+  };
+  const channels = Array.from({ length: count }, () => peer.open(UNKNOWN_KIND));
+  await peer.acknowledged();
+  copies = 0;
+  await watch.until("SES-11", "an unacknowledged frame, again and again", () => copies > 1);
+  peer.hears = (batch) => batch;
+  await watch.until("CHN-3", "an end to each channel", () => channels.every(({ code }) => code));
+}
+
 /** The one signal whose effect shows in every implementation is an `ack` that closes the session. */
 async function signalsFirst(live: Live): Promise<void> {
   const { peer } = live;
@@ -151,8 +178,8 @@ async function largeBatch(live: Live): Promise<void> {
 
 /** The checks of rules that bind both roles alike. They need no exchange. */
 export function sessionChecks<S>(withSession: WithSession<S>): Check<S>[] {
-  const on = (about: Omit<Check<S>, "run">, use: (live: Live) => Promise<void>) =>
-    fixed(about, (stage) => withSession(stage, use));
+  const on = (about: Omit<Check<S>, "run">, use: (live: Live) => Promise<void>, wishes?: Wishes) =>
+    fixed(about, (stage) => withSession(stage, use, wishes));
   return [
     on(
       {
@@ -180,6 +207,11 @@ export function sessionChecks<S>(withSession: WithSession<S>): Check<S>[] {
         rules: ["SES-4", "SES-11"],
       },
       resending,
+    ),
+    on(
+      { id: "small-frames", summary: "Each frame's 32 bytes count against the window", rules: ["LIM-1"] },
+      smallFrames,
+      { limits: { windowBytes: 4096, maxChannels: 200 } },
     ),
     on(
       {

@@ -21,6 +21,13 @@ export interface Stamp {
 /** Every document starts with what a careless codec, normaliser or line reader would change. */
 export const FIRST_TEXT = "\ufeffa = 1\r\nb = '😀'\u2028c = 𝒳e\u0301";
 
+/** A text past 64 KiB, where a CRC might be cut short or skipped, and a message limit that has room for it. */
+export const LONG_TEXT = {
+  piece: "// é😀 line\n".repeat(1500),
+  pieces: 4,
+  maxMessageBytes: 1 << 18,
+} as const;
+
 export function stampOf(document: number, version: number, text: string): Stamp {
   return { document, version, length: text.length, crc32: crc32(Buffer.from(text)) };
 }

@@ -8,7 +8,7 @@ import { type ServerSession, withServer } from "../../oracle/server-session.js";
 import type { PeerChannel } from "../../peer/channel.js";
 import type { PeerSession } from "../../peer/session.js";
 import { encode } from "../../peer/wire.js";
-import { blame, expectClose, expectRefusal, harmless } from "../barriers.js";
+import { blame, expectClose, expectRefusal, harmless, unknownBody } from "../barriers.js";
 import { type Check, fixed } from "../check.js";
 import { COMPLETIONS, onSession, SCRIPTS } from "./sessions.js";
 
@@ -85,8 +85,8 @@ async function converse(session: ServerSession, between?: (channel: PeerChannel)
 /** A message with only an unknown body, and a known one with an unknown field. */
 function sendUnknown(channel: PeerChannel, json: boolean): void {
   const known = encode(DocumentRequestSchema, { body: { case: "feedback", value: {} } }, json);
-  const field = Buffer.from([0xc0, 0x3e, 1]);
-  channel.sendBytes(json ? Buffer.from('{"unknown":{}}') : field);
+  const field = unknownBody(json);
+  channel.sendBytes(field);
   channel.sendBytes(Buffer.concat(json ? [Buffer.from('{"unknown":1,'), known.subarray(1)] : [known, field]));
 }
 

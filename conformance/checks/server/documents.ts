@@ -1,8 +1,9 @@
 import { DocumentRequestSchema, Verdict } from "../../../gen/towline/v1/document_pb.js";
 import type { ServerStage } from "../../oracle/play.js";
 import { ServerDocument } from "../../oracle/server-document.js";
-import { type Edit, FIRST_TEXT } from "../../oracle/text.js";
+import { type Edit, FIRST_TEXT, LONG_TEXT } from "../../oracle/text.js";
 import type { PeerChannel } from "../../peer/channel.js";
+import { Inconclusive } from "../../watch.js";
 import { blame, expectEnd } from "../barriers.js";
 import type { Check } from "../check.js";
 import { COMPLETIONS, onSession } from "./sessions.js";
@@ -100,6 +101,31 @@ const mirrorText = onSession(
   },
 );
 
+const longDocument = onSession(
+  {
+    id: "long-document",
+    summary: "The CRC of a long document covers all of it, and is checked",
+    rules: ["DOC-3", "CMP-5"],
+    needs: COMPLETIONS,
+  },
+  { limits: { maxMessageBytes: LONG_TEXT.maxMessageBytes } },
+  async (session) => {
+    if (session.peer.terms.limits.maxMessageBytes < LONG_TEXT.maxMessageBytes) {
+      throw new Inconclusive();
+    }
+    const document = new ServerDocument(session, "file:///long", LONG_TEXT.piece.repeat(LONG_TEXT.pieces));
+    await document.probe();
+    const { length } = document.buffer.text;
+    document.buffer.apply([{ start: length - 1, end: length, text: "!" }]);
+    await document.disagree("CMP-5", () => {
+      // With a range past the end, a server that misses the change starts no work either.
+      const channel = document.request(document.stamp, { start: length + 1, end: length + 1 });
+      return expectEnd(session, "CMP-5", "a request whose text differs at its very end", channel, "STALE");
+    });
+    await document.probe();
+  },
+);
+
 const PAIR = FIRST_TEXT.indexOf("😀");
 const END = FIRST_TEXT.length;
 
@@ -147,4 +173,4 @@ const misfits = onSession(
   },
 );
 
-export const documentChecks: readonly Check<ServerStage>[] = [badMessages, mirrorText, misfits];
+export const documentChecks: readonly Check<ServerStage>[] = [badMessages, mirrorText, longDocument, misfits];

@@ -57,6 +57,9 @@ export const channelDefects = [
         complete(at, { ...options, onChunk: (chunk, range) => options?.onChunk?.(chunk + chunk, range) }),
     ),
   ),
+  defect(["refuses-empty-messages", "CHN-10", "message-forms"], "Closes over an empty message", () =>
+    offendedBy(({ frames }) => frames.some((frame) => bytesOf(frame)?.length === 0)),
+  ),
   defect(["starves-bulk", "CHN-12", "long-message"], "Gives no turn to a channel with a long backlog", () =>
     around(Scheduler.prototype, "update", (update) => (channel) => {
       if (channel.outflow.queuedBytes < 16_384) update(channel);

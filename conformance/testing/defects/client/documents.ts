@@ -40,13 +40,14 @@ function splitsPairs(): Wrapping {
 }
 
 /** It sees only the edits that it is told of, as a client that compares version numbers does. */
-function trustsVersions(): Wrapping {
+function trustsVersions(fromLength = 0): Wrapping {
   return onClient((client) =>
     around(client, "open", (open) => (buffer, options) => {
       let text = buffer.getText();
       buffer.onChange(() => (text = buffer.getText()));
       const [applyEdits, onChange] = [buffer.applyEdits.bind(buffer), buffer.onChange.bind(buffer)];
-      return open({ uri: buffer.uri, applyEdits, onChange, getText: () => text }, options);
+      const getText = () => (text.length < fromLength ? buffer.getText() : text);
+      return open({ uri: buffer.uri, applyEdits, onChange, getText }, options);
     }),
   );
 }
@@ -140,10 +141,13 @@ export const documentDefects = [
         if (body.case === "feedback") body.value.range = undefined;
       }),
   ),
+  defect(["trusts-versions", "ANC-2", "stale-results"], "Checks anchors against what it was told", () =>
+    trustsVersions(),
+  ),
   defect(
-    ["trusts-versions", "ANC-2", "stale-results"],
-    "Checks anchors against what it was told",
-    trustsVersions,
+    ["trusts-long-documents", "ANC-2", "long-document"],
+    "Does not check a long buffer against an anchor",
+    () => trustsVersions(1 << 16),
   ),
   defect(
     ["ignores-openings", "ANC-3", "stale-results"],
@@ -156,6 +160,12 @@ export const documentDefects = [
       return result?.text.includes("😀") ? undefined : result;
     }),
   ),
+  defect(["drops-empty-results", "ANC-4", "empty-results"], "Takes an empty result for none", () =>
+    completing((complete) => async (at, options) => {
+      const result = await complete(at, options);
+      return result?.text ? result : undefined;
+    }),
+  ),
   defect(["ignores-anchor-range", "ANC-6", "bad-edits"], "Lets edits reach outside the anchor's range", () =>
     reading("document", DocumentResponseSchema, ({ body }) => {
       const anchor = body.case === "suggestion" ? body.value.anchor : undefined;
@@ -165,6 +175,11 @@ export const documentDefects = [
   defect(["miscomputes-crc", "CMP-1", "conversation"], "Leaves out the CRC's last inversion", () =>
     sending("completion", CompletionRequestSchema, ({ anchor }) => {
       if (anchor) anchor.crc32 = ~anchor.crc32 >>> 0;
+    }),
+  ),
+  defect(["skips-long-crcs", "CMP-1", "long-document"], "Sends no CRC for a long document", () =>
+    sending("completion", CompletionRequestSchema, ({ anchor }) => {
+      if (anchor && anchor.length > 1 << 16) anchor.crc32 = 0;
     }),
   ),
   defect(["ignores-failures", "CMP-14", "conversation"], "Presents a result that ended with INTERNAL", () =>

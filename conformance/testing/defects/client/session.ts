@@ -4,6 +4,7 @@ import { Code } from "../../../../gen/towline/v1/status_pb.js";
 import { connect } from "../../../../reference-impl/client/index.js";
 import { ChannelTable } from "../../../../reference-impl/session/channel-table.js";
 import { ReceiveBuffer } from "../../../../reference-impl/session/receive-buffer.js";
+import { Session } from "../../../../reference-impl/session/session.js";
 import {
   around,
   defect,
@@ -119,6 +120,21 @@ export const sessionDefects = [
     misreading(["poll"], ({ limits }) =>
       Object.assign(limits ?? {}, { maxBatchBytes: 1e6, windowBytes: 1e6 }),
     ),
+  ),
+  defect(
+    ["weighs-only-bytes", "LIM-1", "small-frames"],
+    "Counts only its frames' contents against the window",
+    () => {
+      const stated = new WeakMap<Session, number>();
+      return around(Session.prototype, "pollBatch", (poll, session) => (...args) => {
+        const { limits } = session.terms;
+        if (!stated.has(session)) stated.set(session, limits.windowBytes);
+        Object.assign(limits, {
+          windowBytes: Number(stated.get(session)) + 32 * (session.sent - session.acked),
+        });
+        return poll(...args);
+      });
+    },
   ),
   defect(["opens-too-many", "LIM-1", "own-limits"], "Goes by its own max_channels", () =>
     around(ChannelTable.prototype, "open", (open, { terms }) => (...args) => {

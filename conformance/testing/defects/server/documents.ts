@@ -29,6 +29,19 @@ function chunking(change: (chunks: Chunks) => unknown) {
   return sending("completion", CompletionResponseSchema, ({ chunks }) => void (chunks && change(chunks)));
 }
 
+function trustsVersions(fromLength = 1) {
+  const latest = new Map<number, AgentDocument>();
+  reading("completion", CompletionRequestSchema, ({ anchor }) => {
+    const { text = "" } = latest.get(anchor?.version ?? 0) ?? {};
+    if (anchor && text.length >= fromLength)
+      Object.assign(anchor, { length: text.length, crc32: crc32(text) });
+  });
+  return {
+    ...ON_DUPLEX,
+    ...withOptions(() => ({ onChange: ({ document }) => void latest.set(document.version, document) })),
+  };
+}
+
 export const documentDefects = [
   defect(["counts-bytes", "TXT-1", "mirror-text"], "Takes the offsets of edits for bytes of UTF-8", () => {
     let bytes = Buffer.alloc(0);
@@ -115,17 +128,12 @@ export const documentDefects = [
   defect(
     ["trusts-versions", "CMP-5", "stale-discard"],
     "Takes a request's version for proof of its text",
-    () => {
-      const latest = new Map<number, AgentDocument>();
-      reading("completion", CompletionRequestSchema, ({ anchor }) => {
-        const { text = "" } = latest.get(anchor?.version ?? 0) ?? {};
-        if (anchor && text) Object.assign(anchor, { length: text.length, crc32: crc32(text) });
-      });
-      return {
-        ...ON_DUPLEX,
-        ...withOptions(() => ({ onChange: ({ document }) => void latest.set(document.version, document) })),
-      };
-    },
+    () => trustsVersions(),
+  ),
+  defect(
+    ["trusts-long-documents", "CMP-5", "long-document"],
+    "Does not check the CRC of a long document",
+    () => trustsVersions(1 << 16),
   ),
   defect(
     ["misnames-bad-requests", "CMP-6", "bad-messages"],

@@ -69,6 +69,7 @@ export const sessionDefects = [
   defect(["overfills-window", "LIM-1", "keeps-limits"], "Goes by its own window", () =>
     statingOnly({ windowBytes: 1e6 }),
   ),
+  inCore("weighs-only-bytes"),
   inCore("opens-too-many", "tool-limit"),
   defect(["takes-any-length", "LIM-4", "message-limit"], "Takes a message over max_message_bytes", () =>
     statingOnly({ maxMessageBytes: 1e6 }),
