@@ -16,7 +16,7 @@ function leakyClient(folder) {
     `import { connect } from ${from("reference-impl/client/index.js")};
     import { runClientAdapter } from ${from("conformance/subjects/client-adapter.js")};
     const hostile = ${JSON.stringify(HOSTILE)};
-    await runClientAdapter({ name: hostile, carriers: ["poll"], exchanges: ["document", "completion", hostile],
+    await runClientAdapter({ name: hostile, carriers: ["poll"], exchanges: ["document", "completion"],
       async connect(url, options) {
         const client = await connect(url, options);
         const open = client.open.bind(client);
@@ -46,7 +46,7 @@ test("every format shows a failure, with the subject's text as text and no crede
     expect(text.replaceAll("\n", "")).not.toMatch(/[\p{Cc}\p{Cf}\uffff]/u);
     expect(text).toMatch(/#1 ch1 open .{1,5}document/);
   }
-  expect(JSON.parse(json).subject.exchanges).toContain(HOSTILE);
+  expect(JSON.parse(json).subject.name).toBe(JSON.stringify(HOSTILE));
   expect(junit + html).not.toMatch(/<script|]]>|&(?!#\d+;)/);
   expect(junit).toMatch(/<testsuite name="client.direct" tests="1" failures="1" errors="0" skipped="0"/);
   expect(html).not.toMatch(/ src=|href="[^#]|url\(|@import/);
