@@ -81,7 +81,10 @@ async function unknownInput(live: Live): Promise<void> {
   await peer.acknowledged();
 }
 
-/** Sends a repeat, then a frame with a gap before it. Acks of the repeat show that the early frame has been seen. */
+/**
+ * Sends a repeat, then a frame with a gap before it. Acks of the repeat show that the early frame has been seen. They
+ * count only after the end of a channel that was opened in the same batch, since older acks may still be on their way.
+ */
 async function sequence(live: Live): Promise<void> {
   const { peer, watch } = live;
   const { id } = await expectRefusal(live);
@@ -91,28 +94,26 @@ async function sequence(live: Live): Promise<void> {
   );
   await peer.acknowledged();
 
-  const gap = peer.sent + 1;
-  const acks: number[] = [];
-  const [late, early] = [peer.open(UNKNOWN_KIND), peer.open(UNKNOWN_KIND)];
-  peer.says = (batch) => ({
-    ...batch,
-    frames: batch.frames.flatMap((frame) => (frame.sequence === gap ? repeat : frame)),
-  });
+  const gap = peer.sent + 2;
+  const [marker, late, early] = [peer.open(UNKNOWN_KIND), peer.open(UNKNOWN_KIND), peer.open(UNKNOWN_KIND)];
+  peer.says = (batch) => {
+    const frames = batch.frames.filter(({ sequence }) => sequence !== gap);
+    return frames.length < batch.frames.length ? { ...batch, frames: [...repeat, ...frames] } : batch;
+  };
+  let acks = 0;
+  let highest = 0;
   peer.hears = (batch) => {
-    acks.push(...(batch.ack > 0 ? [batch.ack] : []));
+    acks += marker.code && batch.ack > 0 ? 1 : 0;
+    highest = Math.max(highest, batch.ack);
     return batch;
   };
   const tookEffect = () => early.code !== undefined;
-  await watch.until(
-    "SES-8",
-    "an ack for each repeat",
-    () => acks.length > 2 || Math.max(...acks) >= gap || tookEffect(),
-  );
+  await watch.until("SES-8", "an ack for each repeat", () => acks > 2 || highest >= gap || tookEffect());
   if (tookEffect()) {
     throw new Violation("SES-5", `frame ${gap + 1} to wait for frame ${gap}`, "it took effect first");
   }
-  if (Math.max(...acks) >= gap) {
-    throw new Violation("SES-10", `no ack of frame ${gap}, which was lost`, `ack ${Math.max(...acks)}`);
+  if (highest >= gap) {
+    throw new Violation("SES-10", `no ack of frame ${gap}, which was lost`, `ack ${highest}`);
   }
   peer.says = (batch) => batch;
   await harmless("SES-5", "frames that came out of order", async () => {
