@@ -1,15 +1,14 @@
-import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../reference-impl/client/index.js";
 import { Connector } from "../reference-impl/client/network/connector.js";
+import { listen } from "./sockets.js";
 
 async function refusingProxy() {
   const proxy = createServer().on("connect", (_request, socket) =>
     socket.on("error", () => {}).end("HTTP/1.1 407 No\r\nproxy-authenticate: Basic\r\n\r\n"),
   );
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void proxy.close());
+  await listen(proxy);
   return proxy;
 }
 

@@ -1,21 +1,15 @@
-import { once } from "node:events";
 import { createServer, request } from "node:http";
-import { connect as connectTcp, createServer as createTcpServer } from "node:net";
+import { createServer as createTcpServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { connect, TextBuffer } from "../reference-impl/client/index.js";
 import { diagnose } from "../reference-impl/doctor/index.js";
 import { createServer as createTowline, sharedToken } from "../reference-impl/server/index.js";
 import { startClient, startServer, TOKEN } from "./pair.js";
+import { listen, reach } from "./sockets.js";
 
 const agent = { complete: () => ["ok"] };
 const complete = async (client) =>
   (await client.open(new TextBuffer(crypto.randomUUID(), "")).complete(0)).text;
-
-async function listen(server) {
-  onTestFinished(() => void server.close().closeAllConnections?.());
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return `http://127.0.0.1:${server.address().port}`;
-}
 
 /** A gateway that answers by itself with whatever `refuse` gives: a status and headers. */
 async function gateway(refuse) {
@@ -31,21 +25,19 @@ async function gateway(refuse) {
       .on("error", () => outgoing.destroy())
       .end(body);
   });
-  return listen(server);
+  return `http://${await listen(server)}`;
 }
 
 /** A proxy that gives these answers to CONNECT in turn, and the last from then on. */
 async function proxy(...answers) {
   const { url } = await startServer(agent);
   const server = createTcpServer((socket) =>
-    socket
-      .on("error", () => {})
-      .once("data", () => {
-        const answer = answers.length > 1 ? answers.shift() : answers[0];
-        if (!answer.includes(" 200 ")) return socket.end(answer);
-        socket.write(answer);
-        socket.pipe(connectTcp(Number(new URL(url).port), "127.0.0.1").on("error", () => {})).pipe(socket);
-      }),
+    socket.once("data", () => {
+      const answer = answers.length > 1 ? answers.shift() : answers[0];
+      if (!answer.includes(" 200 ")) return socket.end(answer);
+      socket.write(answer);
+      socket.pipe(reach(url)).pipe(socket);
+    }),
   );
   return listen(server);
 }
@@ -59,7 +51,7 @@ test.for([
   ["503 and Retry-After at first", ["HTTP/1.1 503 Busy\r\nRetry-After: 0\r\n\r\n", OK]],
 ])("a proxy that answers CONNECT with %s is got through", async ([, answers]) => {
   // With a password, nothing is dialled ahead, so the first answer goes to Open.
-  const via = (await proxy(...answers)).replace("//", "//ada:secret@");
+  const via = `http://ada:secret@${await proxy(...answers)}`;
   const { client } = await startClient("http://agent.test", { proxy: via });
   expect(await complete(client)).toBe("ok");
 });
@@ -87,10 +79,12 @@ test.for([
 test("behind middleware that reads the body, Open fails and says so", async () => {
   const towline = createTowline({ authenticate: sharedToken(`${TOKEN}\n`) });
   onTestFinished(() => towline.close());
-  const url = await listen(
+  const address = await listen(
     createServer((incoming, outgoing) =>
       incoming.resume().on("close", () => towline.handler(incoming, outgoing)),
     ),
   );
-  await expect(connect(url, { token: TOKEN })).rejects.toThrow("other middleware has read the body");
+  await expect(connect(`http://${address}`, { token: TOKEN })).rejects.toThrow(
+    "other middleware has read the body",
+  );
 });

@@ -1,11 +1,11 @@
-import { once } from "node:events";
 import { createServer as createHttpServer, request } from "node:http";
-import { connect as connectTcp, createServer } from "node:net";
+import { createServer } from "node:net";
 import { Duplex } from "node:stream";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { connect, TextBuffer } from "../reference-impl/client/index.js";
 import { diagnose } from "../reference-impl/doctor/index.js";
 import { CARRIERS, pair, startClient, startServer, TOKEN } from "./pair.js";
+import { listen, reach } from "./sockets.js";
 
 const TEXT = "line 😀\r\n".repeat(20_000);
 const agent = { complete: ({ document }) => document.text };
@@ -15,20 +15,6 @@ async function expectEcho(client) {
   const document = client.open(new TextBuffer("a", TEXT));
   for (let i = 0; i < 2; i++) expect((await document.complete(0)).text === TEXT).toBe(true);
 }
-
-/** Listens for the length of the test, and gives the address. */
-async function listen(server) {
-  const sockets = [];
-  server.on("connection", (socket) => sockets.push(socket.on("error", () => {})));
-  onTestFinished(() => {
-    server.close();
-    for (const socket of sockets) socket.destroy();
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return `127.0.0.1:${server.address().port}`;
-}
-
-const reach = (url) => connectTcp(Number(new URL(url).port), "127.0.0.1").on("error", () => {});
 
 /** A SOCKS 4a and 5 proxy that takes every name to mean `url`. It notes the names in `asked`. */
 function socksProxy(url, asked) {

@@ -108,12 +108,7 @@ export class ClientDocument {
     );
 
     if (mirror.version === live.version && mirror.drifted && (mirror.broken || mirror.text !== buffer.text)) {
-      mirror.resync();
-      await watch.until(
-        "DOC-5",
-        "a snapshot in answer to resync",
-        () => mirror.snapshotVersion > live.version,
-      );
+      await mirror.refresh(watch);
     }
     if (mirror.version === live.version) {
       this.#agree("DOC-2", "the mirror at the request's version");

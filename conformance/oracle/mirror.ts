@@ -5,7 +5,7 @@ import {
   type Feedback,
 } from "../../gen/towline/v1/document_pb.js";
 import type { PeerChannel } from "../peer/channel.js";
-import { quote, Violation } from "../watch.js";
+import { quote, Violation, type Watch } from "../watch.js";
 import { applyEdits, areValid, type Stamp, stampOf } from "./text.js";
 
 /** The peer's mirror of one opening of a document in a client under test. */
@@ -34,6 +34,13 @@ export class Mirror {
 
   resync(): void {
     this.channel.send(DocumentResponseSchema, { body: { case: "resync", value: { version: this.version } } });
+  }
+
+  /** Sends `resync`, and waits for the snapshot that has to answer it. */
+  async refresh(watch: Watch): Promise<void> {
+    const { version } = this;
+    this.resync();
+    await watch.until("DOC-5", "a snapshot in answer to resync", () => this.snapshotVersion > version);
   }
 
   #take(bytes: Uint8Array): void {

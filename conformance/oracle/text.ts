@@ -1,5 +1,7 @@
 import { crc32 } from "node:zlib";
+import type { Terms } from "../peer/wire.js";
 import type { Step } from "../schedules/schedule.js";
+import { Inconclusive } from "../watch.js";
 
 export interface Range {
   readonly start: number;
@@ -27,6 +29,13 @@ export const LONG_TEXT = {
   pieces: 4,
   maxMessageBytes: 1 << 18,
 } as const;
+
+/** A subject may settle on a smaller message limit, and then the check can judge nothing. */
+export function needRoomForLongText({ limits }: Terms): void {
+  if (limits.maxMessageBytes < LONG_TEXT.maxMessageBytes) {
+    throw new Inconclusive();
+  }
+}
 
 export function stampOf(document: number, version: number, text: string): Stamp {
   return { document, version, length: text.length, crc32: crc32(Buffer.from(text)) };

@@ -5,7 +5,7 @@ import tls from "node:tls";
 import { type Client, createClient, type Interceptor } from "@connectrpc/connect";
 import { createConnectTransport, createGrpcTransport, Http2SessionManager } from "@connectrpc/connect-node";
 import { SessionService } from "../../gen/towline/v1/session_pb.js";
-import { SERVICE_PATH } from "./wire.js";
+import { SERVICE_PATH, unaryType } from "./wire.js";
 
 /** How to reach a server under test. */
 export interface Endpoint {
@@ -74,7 +74,7 @@ export class Connections {
     const url = this.#endpoint.url.replace(/\/$/, "") + SERVICE_PATH + method;
     const headers = {
       authorization: `Bearer ${this.#endpoint.token}`,
-      "content-type": this.#json ? "application/json" : "application/proto",
+      "content-type": unaryType(this.#json),
     };
     return new Promise((resolve, reject) => {
       (this.#secure ? https : http)

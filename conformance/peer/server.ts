@@ -20,7 +20,7 @@ import { Code } from "../../gen/towline/v1/status_pb.js";
 import { Violation } from "../watch.js";
 import { Host, type HostOptions } from "./host.js";
 import { oddEvent, unfinishedEvent } from "./odd-events.js";
-import { batchOf, decode, encode, SERVICE_PATH } from "./wire.js";
+import { batchOf, decode, encode, SERVICE_PATH, unaryType } from "./wire.js";
 
 type Request = http.IncomingMessage | http2.Http2ServerRequest;
 type Response = http.ServerResponse | http2.Http2ServerResponse;
@@ -142,7 +142,7 @@ export class PeerServer {
     const last = message.batch?.frames.at(-1);
     if (!last || host.blockPages === 0) {
       const reply = encode(AppendResponseSchema, this.#append(message, request.headers.authorization), json);
-      response.writeHead(200, { "content-type": json ? "application/json" : "application/proto" }).end(reply);
+      response.writeHead(200, { "content-type": unaryType(json) }).end(reply);
       return;
     }
     host.options.watch.observe(() => host.blockPages--);

@@ -66,6 +66,10 @@ export function codeName(status: Status): string {
   return (status.code !== Code.UNSPECIFIED && Code[status.code]) || "INTERNAL";
 }
 
+export function unaryType(json: boolean): string {
+  return json ? "application/json" : "application/proto";
+}
+
 export function encode<D extends DescMessage>(
   schema: D,
   init: MessageInitShape<D>,

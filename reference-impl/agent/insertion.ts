@@ -62,8 +62,9 @@ function settled(reply: string, { line, crlf, fencesAreText }: InsertionPoint, w
 }
 
 /**
- * Turns a chat model's reply into text to insert, as it streams. Whatever they are told, such models think aloud, wrap code in a
- * fence, start again from the beginning of the line, copy the cursor's mark, and end lines their own way.
+ * Turns a chat model's reply into text to insert, as it streams. Whatever they are told, such models think aloud,
+ * wrap code in a fence, start again from the beginning of the line, copy the cursor's mark, and end lines their
+ * own way.
  */
 export async function* insertion(
   parts: AsyncIterable<unknown>,

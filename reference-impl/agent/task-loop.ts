@@ -134,8 +134,8 @@ export class TaskLoop {
   /** The model says that it is done. Gives whether it is, and otherwise tells it why not. */
   async #finish(): Promise<boolean> {
     const { check } = this.#settings;
-    if (!check && this.#emptyReplies === 0) return true;
     if (!check) {
+      if (this.#emptyReplies === 0) return true;
       this.#messages.push({ role: "user", text: "Your reply was empty. Go on, or give your summary." });
       return false;
     }

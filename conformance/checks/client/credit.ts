@@ -2,7 +2,7 @@ import { ClientPlay } from "../../oracle/client-play.js";
 import { batchOf } from "../../peer/wire.js";
 import { expectRefusal, harmless } from "../barriers.js";
 import { openLongDocument } from "./channels.js";
-import { COMPLETIONS, expectService, onSession } from "./on-session.js";
+import { COMPLETIONS, expectService, onSession, steps } from "./on-session.js";
 
 const credit = onSession(
   {
@@ -26,13 +26,10 @@ const credit = onSession(
     peer.grantsCredit = true;
     await watch.until("DOC-5", "a snapshot, once there is credit", () => mirror.snapshotVersion > 1);
 
-    await play.run([{ do: "complete", document: 0, text: ["x".repeat(200), "y".repeat(200), "z"] }]);
+    await play.run(steps({ do: "complete", text: ["x".repeat(200), "y".repeat(200), "z"] }));
     peer.hearsCredit = false;
     await harmless("CRD-2", "a message that starts with credit and passes the limit", async () => {
-      await play.run([
-        { do: "produce", document: 0 },
-        { do: "produce", document: 0 },
-      ]);
+      await play.run(steps("produce", "produce"));
       await watch.until("CRD-3", "credit for a result that is being read", () => peer.unheardCredits > 0);
     });
     await watch.until("CRD-5", "credit again, in answer to blocked", () => peer.unheardCredits > 2);

@@ -3,18 +3,13 @@ import { DocumentResponseSchema } from "../../../gen/towline/v1/document_pb.js";
 import { ClientPlay } from "../../oracle/client-play.js";
 import { numbers } from "../../oracle/client-session.js";
 import { type Edit, FIRST_TEXT } from "../../oracle/text.js";
-import type { Step } from "../../schedules/schedule.js";
 import { expectEqual, quote, Violation } from "../../watch.js";
 import { blame, expectRefusal } from "../barriers.js";
 import { pendingCompletion } from "./channels.js";
-import { COMPLETIONS, onSession } from "./on-session.js";
+import { COMPLETIONS, onSession, steps } from "./on-session.js";
 
 /** The cursor is behind an astral character, where code units and code points differ. */
 const COMPLETE = { do: "complete", at: 16, text: ["one\r\n", "two 😀", "three"] } as const;
-
-function steps(...some: readonly (Step["do"] | Omit<Step, "document">)[]): Step[] {
-  return some.map((step) => ({ ...(typeof step === "string" ? { do: step } : step), document: 0 }));
-}
 
 const conversation = onSession(
   {
@@ -31,13 +26,7 @@ const conversation = onSession(
     await play.run(steps(COMPLETE, "produce", "finish", "accept", { do: "edit", at: 3, text: ["é"] }));
     await play.run(steps({ ...COMPLETE, twist: "fails" }, "finish"));
     const { mirror } = (await play.slot(0)).document;
-    const { version } = mirror;
-    mirror.resync();
-    await session.watch.until(
-      "DOC-5",
-      "a snapshot in answer to resync",
-      () => mirror.snapshotVersion > version,
-    );
+    await mirror.refresh(session.watch);
     await play.drain();
   },
   { fragments: true },
@@ -106,13 +95,7 @@ const liveResync = onSession(
     const { mirror, buffer } = document;
     await expectRefusal(session);
     await document.edit({ do: "shift", document: 0 });
-    const { version } = mirror;
-    mirror.resync();
-    await session.watch.until(
-      "DOC-5",
-      "a snapshot in answer to resync",
-      () => mirror.snapshotVersion > version,
-    );
+    await mirror.refresh(session.watch);
     expectEqual("DOC-5", "the snapshot", mirror.text, buffer.text);
   },
 );

@@ -1,11 +1,10 @@
 // The empty and the long: what a client that was only tried on everyday texts gets wrong.
 import { ClientPlay } from "../../oracle/client-play.js";
-import { LONG_TEXT } from "../../oracle/text.js";
-import type { Step } from "../../schedules/schedule.js";
-import { Inconclusive, Violation } from "../../watch.js";
+import { LONG_TEXT, needRoomForLongText } from "../../oracle/text.js";
+import { Violation } from "../../watch.js";
 import { blame, unknownBody } from "../barriers.js";
 import { pendingCompletion } from "./channels.js";
-import { COMPLETIONS, onSession } from "./on-session.js";
+import { COMPLETIONS, onSession, steps } from "./on-session.js";
 
 const emptyResults = onSession(
   {
@@ -16,11 +15,7 @@ const emptyResults = onSession(
   },
   async (session) => {
     const play = new ClientPlay(session);
-    await play.run([{ do: "complete", document: 0, at: 1, remove: 3, text: [""] }]);
-    await play.run([
-      { do: "finish", document: 0 },
-      { do: "accept", document: 0 },
-    ]);
+    await play.run(steps({ do: "complete", at: 1, remove: 3, text: [""] }, "finish", "accept"));
     await play.drain();
   },
 );
@@ -46,7 +41,7 @@ const messageForms = onSession(
       channel.sendBytes(bytes);
       mirror.channel.sendBytes(bytes);
       await blame(rule, what, ["SES-16", "ANC-4"], async () => {
-        await play.run([{ do: "finish", document: 0 }]);
+        await play.run(steps("finish"));
         const { version, channel: document } = mirror;
         mirror.resync();
         const dropped = () => peer.cancels.has(document.id);
@@ -71,15 +66,13 @@ const longDocument = onSession(
     needs: COMPLETIONS,
   },
   async (session) => {
-    if (session.peer.terms.limits.maxMessageBytes < LONG_TEXT.maxMessageBytes) {
-      throw new Inconclusive();
-    }
+    needRoomForLongText(session.peer.terms);
     // It grows by edits, so that no command is too long for an adapter's line reader.
-    const grow: Step = { do: "edit", document: 0, text: [LONG_TEXT.piece] };
-    const steps = (["complete", "finish", "complete", "swap", "finish"] as const).map(
-      (step): Step => ({ do: step, document: 0 }),
+    const growth = Array.from(
+      { length: LONG_TEXT.pieces },
+      () => ({ do: "edit", text: [LONG_TEXT.piece] }) as const,
     );
-    await new ClientPlay(session).run([...Array<Step>(LONG_TEXT.pieces).fill(grow), ...steps]);
+    await new ClientPlay(session).run(steps(...growth, "complete", "finish", "complete", "swap", "finish"));
   },
   { limits: { maxMessageBytes: LONG_TEXT.maxMessageBytes } },
 );

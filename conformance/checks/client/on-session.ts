@@ -1,6 +1,7 @@
 import type { CarrierName } from "../../networks/network.js";
 import { type ClientSession, type ClientSessionOptions, withClient } from "../../oracle/client-session.js";
 import type { ClientStage } from "../../oracle/play.js";
+import type { Step } from "../../schedules/schedule.js";
 import { expectEnd, UNKNOWN_KIND } from "../barriers.js";
 import { type Check, fixed } from "../check.js";
 
@@ -9,6 +10,11 @@ type About = Omit<ClientCheck, "run">;
 type Use = (session: ClientSession) => Promise<unknown>;
 
 export const COMPLETIONS = { exchanges: ["document", "completion"] };
+
+/** Steps that all act on the first document. */
+export function steps(...some: readonly (Step["do"] | Omit<Step, "document">)[]): Step[] {
+  return some.map((step) => ({ ...(typeof step === "string" ? { do: step } : step), document: 0 }));
+}
 
 /** A barrier that shows the client to be still at work. `when` says in spite of what. */
 export function expectService(session: ClientSession, rule: string, when: string): Promise<void> {

@@ -1,9 +1,8 @@
 import { DocumentRequestSchema, Verdict } from "../../../gen/towline/v1/document_pb.js";
 import type { ServerStage } from "../../oracle/play.js";
 import { ServerDocument } from "../../oracle/server-document.js";
-import { type Edit, FIRST_TEXT, LONG_TEXT } from "../../oracle/text.js";
+import { type Edit, FIRST_TEXT, LONG_TEXT, needRoomForLongText } from "../../oracle/text.js";
 import type { PeerChannel } from "../../peer/channel.js";
-import { Inconclusive } from "../../watch.js";
 import { blame, expectEnd } from "../barriers.js";
 import type { Check } from "../check.js";
 import { COMPLETIONS, onSession } from "./sessions.js";
@@ -110,9 +109,7 @@ const longDocument = onSession(
   },
   { limits: { maxMessageBytes: LONG_TEXT.maxMessageBytes } },
   async (session) => {
-    if (session.peer.terms.limits.maxMessageBytes < LONG_TEXT.maxMessageBytes) {
-      throw new Inconclusive();
-    }
+    needRoomForLongText(session.peer.terms);
     const document = new ServerDocument(session, "file:///long", LONG_TEXT.piece.repeat(LONG_TEXT.pieces));
     await document.probe();
     const { length } = document.buffer.text;
