@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { connect as connectTls } from "node:tls";
 import { gzipSync } from "node:zlib";
 import { fromBinary } from "@bufbuild/protobuf";
 import {
@@ -9,6 +11,7 @@ import {
 } from "../../../../gen/towline/v1/session_pb.js";
 import { Service } from "../../../../reference-impl/carriers/http/service.js";
 import { type Client, connect } from "../../../../reference-impl/client/index.js";
+import { Trust } from "../../../../reference-impl/client/network/trust.js";
 import { encode } from "../../../peer/wire.js";
 import {
   around,
@@ -146,10 +149,13 @@ export const carrierDefects = [
       return call.send();
     }),
   ),
-  defect(["trusts-anyone", "SEC-9", "certificates"], "Verifies no certificate", () => {
-    process.env.NODE_TLS_REJECT_UNAUTHORIZED = "0";
-    return fetching(["poll"], (call) => call.send());
-  }),
+  defect(["trusts-anyone", "SEC-9", "certificates"], "Verifies no certificate", () =>
+    around(Trust.prototype, "connect", () => async (dial, _host, ALPNProtocols) => {
+      const socket = connectTls({ socket: await dial(), ALPNProtocols, rejectUnauthorized: false });
+      await once(socket, "secureConnect");
+      return socket.on("error", () => {});
+    }),
+  ),
   defect(["downgrades", "SEC-9", "certificates"], "Tries clear text when TLS fails", () => ({
     connect: (url, options) =>
       connect(url, options).catch(() => connect(`${url}`.replace("https:", "http:"), options)),
