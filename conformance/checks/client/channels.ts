@@ -205,7 +205,7 @@ const closedSession = onSession(
       body: { case: "end", value: status },
     } as const;
     host.end(batchOf({ close: status, frames: [end] }));
-    await blame("SES-20", "an end beside the close", ["CMP-14"], () =>
+    await blame("SES-20", "an end beside the close", ["CMP-14", "SES-10"], () =>
       watch.until("SES-20", "the open request to settle", () => request.settled),
     );
   },
