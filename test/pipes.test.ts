@@ -139,16 +139,15 @@ test("a server that dies is a failure, never a clean end", async () => {
 });
 
 test("a signal stops the client even if nobody reads its output", async () => {
-  const witness = createServer();
-  onTestFinished(() => witness.close());
-  await once(witness.listen(0, "127.0.0.1"), "listening");
-  // More than the server holds for one pipe, so the write ends only once the client has taken some.
-  const script = `process.stdout.write(Buffer.alloc(640_000), () => require("net").connect(${witness.address().port}, "127.0.0.1"))`;
-  const written = once(witness, "connection");
-  const { child } = await pipe(`${node} -e '${script}'`);
+  // Fills the client's output past any buffer, and says when the client has begun to wait for room in it.
+  const clog = `process.stdout.write(Buffer.alloc(8 << 20));
+    process.stdout.on("newListener", (event) => event === "drain" && process.stderr.write("waiting"));`;
+  const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(clog)}`;
+  const { url, token } = await serve(["--pipe", "it=yes"]);
+  const { child } = towline(["pipe", url, "it"], { env: { TOWLINE_TOKEN: token, NODE_OPTIONS } });
   child.stdout.pause();
   onTestFinished(() => child.stdout.resume());
-  (await written)[0].resume();
+  expect(String(await once(child.stderr, "data"))).toBe("waiting");
   child.kill("SIGTERM");
   expect((await once(child, "exit"))[0]).toBe(143);
 });
