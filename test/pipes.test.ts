@@ -12,13 +12,16 @@ import { CARRIERS } from "./pair.js";
 const node = JSON.stringify(process.execPath);
 
 /** Runs `towline pipe` against a server that offers `command`, perhaps through a path that keeps cutting. */
-async function pipe(command, { carrier, cutEveryMs, name = "it", input, serveArgs = [], env = {} } = {}) {
+async function pipe(
+  command,
+  { carrier, cutEveryMs, name = "it", input, serveArgs = [], env = {}, clientEnv } = {},
+) {
   const server = await serve(["--pipe", `it=${command}`, ...serveArgs], {
     env: { TOWLINE_TOKEN: "secret-token", ...env },
   });
   const path = cutEveryMs ? await cutter(server.url, cutEveryMs) : server;
   const args = ["pipe", path.url, name, ...(carrier ? ["--carrier", carrier] : [])];
-  return { server, path, ...towline(args, { env: { TOWLINE_TOKEN: server.token }, input }) };
+  return { server, path, ...towline(args, { env: { TOWLINE_TOKEN: server.token, ...clientEnv }, input }) };
 }
 
 describe.each(CARRIERS)("on %s, while connections are cut every 200 ms", (carrier) => {
@@ -143,8 +146,7 @@ test("a signal stops the client even if nobody reads its output", async () => {
   const clog = `process.stdout.write(Buffer.alloc(8 << 20));
     process.stdout.on("newListener", (event) => event === "drain" && process.stderr.write("waiting"));`;
   const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(clog)}`;
-  const { url, token } = await serve(["--pipe", "it=yes"]);
-  const { child } = towline(["pipe", url, "it"], { env: { TOWLINE_TOKEN: token, NODE_OPTIONS } });
+  const { child } = await pipe("yes", { clientEnv: { NODE_OPTIONS } });
   child.stdout.pause();
   onTestFinished(() => child.stdout.resume());
   expect(String(await once(child.stderr, "data"))).toBe("waiting");
