@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { echo } from "../testing/client.js";
 import { stage } from "../testing/scene.js";
 
@@ -12,10 +12,18 @@ test.for([
   expect((await path.record())[0]?.responseBytes).toBeLessThan(200);
 });
 
+/** A clock that moves only when it is read. */
+function virtualClock(stepMs) {
+  let now = 0;
+  const spy = vi.spyOn(performance, "now").mockImplementation(() => (now += stepMs));
+  onTestFinished(() => spy.mockRestore());
+}
+
 test.for(["1.1", "2"] as const)(
   "rechunk splits characters over HTTP/%s, and loses none",
   async (version, context) => {
     const { origin, path } = await stage(context, "rechunk");
+    virtualClock(0);
     const text = "\u{1F6A2}\r\n".repeat(20);
     const result = await echo(path, text, { version });
     expect(result.text).toBe(text);
@@ -24,6 +32,15 @@ test.for(["1.1", "2"] as const)(
     expect(result.chunks.some((chunk) => chunk.toString().includes("\uFFFD"))).toBe(true);
   },
 );
+
+test("rechunk stops cutting a write that it has held for long", async (context) => {
+  const { path } = await stage(context, "rechunk");
+  virtualClock(10);
+  const text = "x".repeat(256);
+  const result = await echo(path, text);
+  expect(result.text).toBe(text);
+  expect(result.chunks.length).toBeLessThanOrEqual(3);
+});
 
 test("strip-headers keeps only well-known headers", async (context) => {
   const { origin, path } = await stage(context, "strip-headers");

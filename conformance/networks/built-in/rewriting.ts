@@ -9,6 +9,8 @@ import type { Site } from "../pieces/site.js";
 
 /** Past this much of one write the pieces grow, or a megabyte would take minutes. */
 const FINELY_CUT_BYTES = 256;
+/** Each piece takes a turn of the event loop. In a busy process that adds up to seconds, and looks like a dead path. */
+const MAX_CUTTING_MS = 25;
 
 const WELL_KNOWN_FIELDS = new Set([
   "accept",
@@ -46,8 +48,10 @@ function compressing(name: string, coding: string, makeEncoder: () => Transform)
 
 async function* inPieces(site: Site, body: Body): AsyncIterable<Buffer> {
   for await (const chunk of body) {
+    const deadline = performance.now() + MAX_CUTTING_MS;
     for (let start = 0; start < chunk.length; ) {
-      const end = start + site.draw(1, start < FINELY_CUT_BYTES ? 7 : 1024);
+      const late = performance.now() > deadline;
+      const end = late ? chunk.length : start + site.draw(1, start < FINELY_CUT_BYTES ? 7 : 1024);
       yield chunk.subarray(start, end);
       // Without a turn of the event loop between them, Node would join the pieces again.
       await setImmediate();
