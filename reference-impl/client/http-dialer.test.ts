@@ -9,14 +9,14 @@ afterEach(() => vi.useRealTimers());
 
 const REPLY = create(OpenResponseSchema, { version: 1, key: {}, timers: {}, carriers: [Carrier.POLL] });
 
-/** Opens a session with a token that takes a minute to get. `answers` says whether the server does. */
-async function openAfterSignIn(answers) {
+/** Opens a session with a token that takes a minute to get. `statusOf` gives the status of each try, or nothing for silence. */
+async function openAfterSignIn(statusOf) {
   let posts = 0;
   const post = (_request, listener) => {
-    posts++;
+    const status = statusOf(++posts);
     setTimeout(() => {
-      if (!answers) return;
-      listener.head(200, () => "application/proto");
+      if (!status) return;
+      listener.head(status, () => "application/proto");
       listener.data(toBinary(OpenResponseSchema, REPLY));
       listener.end(() => undefined);
     });
@@ -37,9 +37,16 @@ async function openAfterSignIn(answers) {
 }
 
 test("the time that the user takes to sign in does not count against Open", async () => {
-  expect(await openAfterSignIn(true)).toEqual({ outcome: "opened", posts: 1 });
+  expect(await openAfterSignIn(() => 200)).toEqual({ outcome: "opened", posts: 1 });
+});
+
+test("a passing failure after a slow sign-in is still tried again", async () => {
+  expect(await openAfterSignIn((tries) => (tries === 1 ? 502 : 200))).toEqual({
+    outcome: "opened",
+    posts: 2,
+  });
 });
 
 test("a server that is silent after a slow sign-in still gets only its time", async () => {
-  expect((await openAfterSignIn(false)).outcome).toBe("no_answer");
+  expect((await openAfterSignIn(() => undefined)).outcome).toBe("no_answer");
 });

@@ -95,7 +95,7 @@ export class HttpDialer implements Dialer {
         maxTries: OPEN_TRIES,
         timeoutMs: OPEN_TIMEOUT_MS,
         signal,
-        held: () => this.#service.credentials.asking,
+        held: () => this.#service.credentials.asking || this.#service.transport.held?.() === true,
         silent: () => this.dropIdleConnections(),
       },
     ).finally(stopDialling);

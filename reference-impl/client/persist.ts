@@ -38,7 +38,7 @@ export function persist<T>(
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const calls = new Set<HttpCall>();
-    const endsAt = performance.now() + timeoutMs;
+    let endsAt = performance.now() + timeoutMs;
     let tries = 0;
     let next: ReturnType<typeof setTimeout> | undefined;
     const stop = (): void => {
@@ -69,6 +69,7 @@ export function persist<T>(
       if (calls.size > 0 && held?.()) {
         clearTimeout(deadline);
         deadline = setTimeout(expire, timeoutMs);
+        endsAt = performance.now() + timeoutMs;
         next = setTimeout(start, PATIENCE_MS);
         return;
       }

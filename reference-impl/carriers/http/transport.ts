@@ -35,6 +35,8 @@ export interface HttpTransport {
   stream?(request: HttpRequest, listener: HttpListener): HttpStream;
   /** Says that `count` such calls will soon be under way together, so that their connections can be dialled now. */
   expect?(call: "post" | "stream", count: number): void;
+  /** Whether calls are waiting for work on this machine, and not for the network. */
+  held?(): boolean;
   /** Drops the connections that are not in use. */
   dropIdle(): void;
   close(): void;

@@ -1,9 +1,6 @@
-import { once } from "node:events";
-import { createServer } from "node:tls";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { makeCredentials } from "../../../conformance/networks/pieces/certificates.js";
-import { barrier } from "../../../test/pair.js";
-import { Connector } from "./connector.js";
+import { barrier, startClient, startServer } from "../../../test/pair.js";
 
 const [asked, read] = [barrier(), barrier()];
 vi.mock("system-ca", () => ({
@@ -15,19 +12,13 @@ vi.mock("system-ca", () => ({
 
 test("the time that the system's store takes to read is not blamed on the network", async () => {
   const tls = await makeCredentials({ names: ["127.0.0.1"] });
-  const server = createServer(tls, (socket) => socket.on("error", () => {}));
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const connector = new Connector(new URL(`https://127.0.0.1:${server.address().port}`), { proxy: false });
+  const { url } = await startServer({}, { tls });
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
-  onTestFinished(() => {
-    vi.useRealTimers();
-    connector.close();
-    server.close();
-  });
+  onTestFinished(() => vi.useRealTimers());
 
-  const connected = connector.connect([]);
+  const started = startClient(url, { proxy: false, carriers: ["duplex"] });
   await asked;
-  vi.advanceTimersByTime(20_000);
+  vi.advanceTimersByTime(21_000);
   read.resolve([tls.ca]);
-  await expect(connected).resolves.toMatchObject({ authorized: true });
+  expect((await started).client.state.carrier).toBe("duplex");
 });

@@ -59,6 +59,11 @@ export class Connector {
     return this.#connected || !(this.hosted || this.route.proxy?.credentials);
   }
 
+  /** Whether the system's store is being read, which connections wait for. */
+  get readingRoots(): boolean {
+    return this.#trust.readUntil === Infinity;
+  }
+
   /** A connection to the server, with TLS if its URL asks for that. `protocols` are offered by ALPN. */
   connect(protocols: string[]): Promise<Duplex> {
     const connection = this.#timed((signal) => {

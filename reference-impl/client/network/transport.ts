@@ -26,6 +26,7 @@ export function createTransport(url: URL, options: NetworkOptions): HttpTranspor
       if (call === "post") http1.expect(count);
       else http2.fill(count);
     },
+    held: () => connector.readingRoots,
     dropIdle() {
       http1.dropIdle();
       http2.clear();
